@@ -1,1 +1,32 @@
-fn main() {}
+//! umbel compiles a bundle for a coding agent, launches it, and hears from its sessions.
+//!
+//! A module imports only the groups listed above it.
+
+// Foundations.
+mod config;
+mod digest;
+mod document;
+mod error;
+mod files;
+mod inputs;
+mod limits;
+mod paths;
+mod printable;
+mod suggest;
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main(std::env::args_os().collect())
+}
+
+/// Settings for a property test that gives the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,39 @@
+//! The command line: one file per verb, and the only place that prints.
+
+mod output;
+mod prompt;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::Result;
+use crate::paths::Paths;
+
+/// One bundle, any coding agent, nothing written to your project.
+#[derive(Parser)]
+#[command(name = "umbel", version)]
+struct Cli {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+/// Each verb is a module with `Args` and `run(args, &Paths)`. Its help ends with an example.
+#[derive(Subcommand)]
+enum Verb {}
+
+pub fn main(args: Vec<OsString>) -> ExitCode {
+    match dispatch(args) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::error(&error);
+            ExitCode::from(error.exit as u8)
+        }
+    }
+}
+
+fn dispatch(args: Vec<OsString>) -> Result<()> {
+    let paths = Paths::from_env()?;
+    match Cli::parse_from(args).verb {}
+}

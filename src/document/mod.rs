@@ -1,0 +1,181 @@
+//! YAML frontmatter and JSON, read into one tree whose values know where they were written.
+
+mod frontmatter;
+mod json;
+mod repair;
+mod yaml;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+pub use self::frontmatter::{Markdown, Parts, render, split};
+pub use self::json::{parse_json, pretty_json};
+pub use self::yaml::to_yaml;
+use crate::error::{Error, Location, Result};
+
+/// A file's path and text, shared by all of its nodes.
+#[derive(Debug)]
+struct Origin {
+    path: PathBuf,
+    text: Arc<str>,
+}
+
+impl Origin {
+    fn new(path: &Path, text: &str) -> Arc<Self> {
+        Arc::new(Self { path: path.to_owned(), text: text.into() })
+    }
+
+    fn locate(&self, span: std::ops::Range<usize>) -> Location {
+        Location { path: self.path.clone(), text: self.text.clone(), span }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub value: Value,
+    origin: Arc<Origin>,
+    span: std::ops::Range<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Value {
+    Null,
+    Bool(bool),
+    /// As it was written, so that a version `1.10` does not become `1.1`.
+    Number(String),
+    Text(String),
+    List(Vec<Node>),
+    Map(Vec<Field>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub name: String,
+    /// The key as a node, for errors that point at it.
+    pub key: Node,
+    pub value: Node,
+}
+
+impl Field {
+    /// Whether this is the field `name`, whatever its letter case, hyphens and underscores.
+    pub fn is(&self, name: &str) -> bool {
+        same_key(&self.name, name)
+    }
+}
+
+fn same_key(one: &str, other: &str) -> bool {
+    fn letters(name: &str) -> impl Iterator<Item = u8> {
+        name.bytes().filter(|b| !matches!(b, b'-' | b'_')).map(|b| b.to_ascii_lowercase())
+    }
+    letters(one).eq(letters(other))
+}
+
+impl Node {
+    pub fn location(&self) -> Location {
+        self.origin.locate(self.span.clone())
+    }
+
+    /// A validation error that points at this value.
+    pub fn error(&self, message: impl Into<String>) -> Error {
+        Error::invalid(message).at(self.location())
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.value, Value::Null)
+    }
+
+    /// The value of a field that is present and not null. See [`Field::is`].
+    pub fn get(&self, name: &str) -> Option<&Self> {
+        self.field(name).map(|field| &field.value).filter(|value| !value.is_null())
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        let Value::Map(fields) = &self.value else { return None };
+        let exact = fields.iter().find(|field| field.name == name);
+        exact.or_else(|| fields.iter().find(|field| field.is(name)))
+    }
+
+    /// Any scalar as the text that was typed.
+    pub fn scalar(&self) -> Option<&str> {
+        match &self.value {
+            Value::Text(text) | Value::Number(text) => Some(text),
+            Value::Bool(value) => Some(if *value { "true" } else { "false" }),
+            _ => None,
+        }
+    }
+
+    /// A scalar as text. `what` names the value in the error.
+    pub fn text(&self, what: &str) -> Result<&str> {
+        self.scalar().ok_or_else(|| self.mistyped(what, "text").hint("put the value in quotes"))
+    }
+
+    /// The field `name` as text, if it is there.
+    pub fn text_of(&self, name: &str) -> Result<Option<String>> {
+        self.get(name).map(|value| value.text(name).map(str::to_owned)).transpose()
+    }
+
+    pub fn boolean(&self, what: &str) -> Result<bool> {
+        match self.scalar().map(str::to_ascii_lowercase).as_deref() {
+            Some("true" | "yes" | "on") => Ok(true),
+            Some("false" | "no" | "off") => Ok(false),
+            _ => Err(self.mistyped(what, "true or false")),
+        }
+    }
+
+    /// A whole number that is not negative.
+    pub fn count(&self, what: &str) -> Result<u64> {
+        let number = self.scalar().and_then(|text| text.parse().ok());
+        number.ok_or_else(|| self.mistyped(what, "a whole number"))
+    }
+
+    /// The items of a list. A lone value is a list of one, and null a list of none.
+    pub fn items(&self) -> &[Self] {
+        match &self.value {
+            Value::List(items) => items,
+            Value::Null => &[],
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    /// The fields of a map. Null is a map of none.
+    pub fn fields(&self, what: &str) -> Result<&[Field]> {
+        match &self.value {
+            Value::Map(fields) => Ok(fields),
+            Value::Null => Ok(&[]),
+            _ => Err(self.mistyped(what, "a map of `key: value` lines")),
+        }
+    }
+
+    /// The fields other than `known`, to be passed on untouched.
+    pub fn others(&self, known: &[&str]) -> serde_json::Map<String, Json> {
+        let fields = self.fields("").unwrap_or_default().iter();
+        let unknown = fields.filter(|field| !known.iter().any(|name| field.is(name)));
+        unknown.map(|field| (field.name.clone(), field.value.to_json())).collect()
+    }
+
+    pub fn mistyped(&self, what: &str, expected: &str) -> Error {
+        let found = match &self.value {
+            Value::Null => "nothing".to_owned(),
+            Value::List(_) => "a list".to_owned(),
+            Value::Map(_) => "a map".to_owned(),
+            _ => format!("`{}`", self.scalar().unwrap_or_default()),
+        };
+        self.error(format!("`{what}` must be {expected}, not {found}"))
+    }
+
+    pub fn to_json(&self) -> Json {
+        match &self.value {
+            Value::Null => Json::Null,
+            Value::Bool(value) => (*value).into(),
+            Value::Number(text) => match text.parse::<serde_json::Number>() {
+                Ok(number) if number.to_string() == *text => number.into(),
+                _ => text.as_str().into(),
+            },
+            Value::Text(text) => text.as_str().into(),
+            Value::List(items) => items.iter().map(Self::to_json).collect(),
+            Value::Map(_) => self.others(&[]).into(),
+        }
+    }
+}

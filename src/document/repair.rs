@@ -1,0 +1,146 @@
+//! Frontmatter that people meant as text but that YAML rejects, such as `description: Use when: x`.
+//!
+//! Each top-level key is parsed by itself, so one bad value cannot take `tools` with it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Field, Node, Origin, Value, yaml};
+use crate::error::Result;
+
+/// Keys that hold free text.
+const PROSE: &[&str] = &["description", "argument-hint", "when-to-use", "instructions", "name"];
+
+/// Keys that end a run of unindented prose, in which a line like `user: hi` only looks like a key.
+const KNOWN: &[&str] = &[
+    "tools",
+    "disallowed-tools",
+    "allowed-tools",
+    "model",
+    "color",
+    "max-turns",
+    "permission-mode",
+    "disable-model-invocation",
+    "user-invocable",
+    "license",
+    "metadata",
+    "extends",
+    "deps",
+    "skills",
+    "agents",
+    "hooks",
+    "mcps",
+    "commands",
+    "settings",
+    "merge-mcp",
+    "isolate",
+    "bridge-hooks",
+    "event",
+    "matcher",
+    "command",
+    "args",
+    "env",
+    "timeout",
+    "type",
+    "url",
+    "headers",
+    "if",
+    "async",
+];
+
+/// The key that a line starts with, and the rest of the line.
+pub(super) fn key_of(line: &str) -> Option<(&str, &str)> {
+    let (key, rest) = line.split_once(':')?;
+    let key = key.trim_end();
+    let is_key = key.starts_with(|c: char| c.is_ascii_alphabetic())
+        && key.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
+    let is_spaced = rest.is_empty() || rest.starts_with(char::is_whitespace);
+    (is_key && (is_spaced || is_known(key))).then_some((key, rest))
+}
+
+fn is_one_of(key: &str, names: &[&str]) -> bool {
+    names.iter().any(|name| super::same_key(key, name))
+}
+
+fn is_known(key: &str) -> bool {
+    is_one_of(key, KNOWN) || is_one_of(key, PROSE)
+}
+
+/// Parses `source`, which begins at byte `start` of the origin's text.
+pub(super) fn parse(source: &str, start: usize, origin: &Arc<Origin>) -> Result<Node> {
+    let mut fields = Vec::new();
+    for range in entries(source) {
+        let (entry, start) = (&source[range.clone()], start + range.start);
+        let place = |span: Range<usize>| span.start + start..span.end + start;
+        match yaml::parse(entry, origin, &place) {
+            Ok(Node { value: Value::Map(parsed), .. }) => fields.extend(parsed),
+            Ok(Node { value: Value::Null, .. }) => {}
+            Ok(other) => {
+                return Err(other.error("expected `key: value`").hint("put a space after the colon"));
+            }
+            Err(failure) => fields.push(as_text(entry, start, origin).ok_or_else(|| {
+                failure.error.hint("check the indentation, and quote a value that holds `: ` or starts with a symbol")
+            })?),
+        }
+    }
+    Ok(Node { value: Value::Map(fields), origin: origin.clone(), span: start..start })
+}
+
+/// Splits before each top-level key.
+fn entries(source: &str) -> Vec<Range<usize>> {
+    let mut starts = vec![0];
+    let (mut offset, mut is_prose, mut is_unindented_prose) = (0, false, false);
+    for line in source.split_inclusive('\n') {
+        match key_of(line) {
+            Some((key, _)) if !is_unindented_prose || is_known(key) => {
+                starts.push(offset);
+                (is_prose, is_unindented_prose) = (is_one_of(key, PROSE), false);
+            }
+            _ => is_unindented_prose |= is_prose && !line.starts_with([' ', '\t', '\n', '#']),
+        }
+        offset += line.len();
+    }
+    starts.push(source.len());
+    starts.windows(2).map(|pair| pair[0]..pair[1]).filter(|range| !range.is_empty()).collect()
+}
+
+/// The entry's value as plain text, where that is the only thing it can have meant.
+fn as_text(entry: &str, start: usize, origin: &Arc<Origin>) -> Option<Field> {
+    let (name, rest) = key_of(entry)?;
+    let lines: Vec<_> = rest
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect();
+    let is_text = if is_one_of(name, PROSE) {
+        // A misindented `tools:` line must not vanish into the description.
+        !lines.iter().skip(1).filter_map(|line| key_of(line)).any(|(key, _)| is_known(key))
+    } else {
+        let first_line = rest.lines().next().unwrap_or_default().trim();
+        let opens_structure = is_known(name)
+            && !super::same_key(name, "command")
+            && first_line.starts_with(['[', '{', '"', '\'']);
+        lines == [first_line] && !opens_structure
+    };
+    let node = |value, span| Node { value, origin: origin.clone(), span };
+    let value_start = start + entry.len() - rest.trim_start().len();
+    is_text.then(|| Field {
+        name: name.to_owned(),
+        key: node(Value::Null, start..start + name.len()),
+        value: node(Value::Text(lines.join(" ")), value_start..start + entry.trim_end().len()),
+    })
+}
+
+/// `argument-hint: [x]` is valid YAML for a list, but its author meant the brackets.
+pub(super) fn keep_prose_as_typed(header: &mut Node) {
+    let Value::Map(fields) = &mut header.value else { return };
+    for field in fields.iter_mut().filter(|field| is_one_of(&field.name, PROSE)) {
+        let line = header.origin.text[field.key.span.start..].lines().next().and_then(key_of);
+        if let (Value::List(_) | Value::Map(_), Some((_, rest))) = (&field.value.value, line)
+            && rest.trim_end().ends_with([']', '}'])
+        {
+            field.value.value = Value::Text(rest.trim().to_owned());
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The one place that knows the YAML library.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_saphyr::{Spanned, UserMessageFormatter};
+
+use super::{Field, Node, Origin, Value};
+use crate::error::{Error, Result};
+use crate::limits;
+
+/// Why a piece of YAML did not parse.
+pub(super) struct Failure {
+    pub error: Error,
+    /// A limit or a repeated key: quoting a value would not help.
+    pub is_final: bool,
+}
+
+/// Parses `text`. `place` turns a range in it into a range in the origin's text.
+pub(super) fn parse(
+    text: &str,
+    origin: &Arc<Origin>,
+    place: &dyn Fn(Range<usize>) -> Range<usize>,
+) -> Result<Node, Failure> {
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        leading_zero_numbers_as_strings: true,
+        with_snippet: false,
+        budget: serde_saphyr::budget! {
+            max_nodes: limits::YAML_NODES,
+            max_aliases: limits::YAML_ALIASES,
+            max_depth: limits::YAML_DEPTH,
+            max_total_scalar_bytes: 4 * limits::FRONTMATTER_BYTES,
+        },
+    };
+    match serde_saphyr::from_str_with_options::<Spanned<Raw>>(text, options) {
+        Ok(raw) => Ok(Converter { text, origin, place }.node(raw)),
+        Err(cause) => {
+            let span = cause.location().map(byte_range).unwrap_or_default();
+            let message = cause.render_with_formatter(&UserMessageFormatter);
+            // The library counts lines from the frontmatter's start; the location has the real one.
+            let message = message.split(" at line ").next().unwrap_or_default();
+            let over_limit = cause.budget_breach().is_some() || message.contains("alias");
+            let error = if cause.budget_breach().is_some() {
+                Error::invalid(format!(
+                    "this YAML is past a limit: {} values, {} aliases or {} levels",
+                    limits::YAML_NODES,
+                    limits::YAML_ALIASES,
+                    limits::YAML_DEPTH
+                ))
+            } else {
+                Error::invalid(format!("invalid YAML: {message}"))
+            };
+            let is_final = (over_limit && text.contains('&')) || cause.budget_breach().is_some();
+            Err(Failure { error: error.at(origin.locate(place(span))), is_final })
+        }
+    }
+}
+
+/// Block-style YAML. Text is quoted wherever a reader could take it for something else.
+pub fn to_yaml(value: &impl serde::Serialize) -> String {
+    let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+    serde_saphyr::to_string_with_options(value, options).unwrap_or_default()
+}
+
+fn byte_range(location: serde_saphyr::Location) -> Range<usize> {
+    let span = location.span();
+    let bytes = |count: Option<u64>| count.and_then(|n| usize::try_from(n).ok()).unwrap_or(0);
+    let start = bytes(span.byte_offset());
+    start..start + bytes(span.byte_len())
+}
+
+struct Converter<'a> {
+    text: &'a str,
+    origin: &'a Arc<Origin>,
+    place: &'a dyn Fn(Range<usize>) -> Range<usize>,
+}
+
+impl Converter<'_> {
+    fn node(&self, raw: Spanned<Raw>) -> Node {
+        let value = match raw.value {
+            Raw::Null => Value::Null,
+            Raw::Bool(value) => Value::Bool(value),
+            Raw::Number => {
+                let written = self.text.get(byte_range(raw.defined)).unwrap_or_default();
+                Value::Number(written.to_owned())
+            }
+            Raw::Text(text) => Value::Text(text),
+            Raw::List(items) => {
+                Value::List(items.into_iter().map(|item| self.node(item)).collect())
+            }
+            Raw::Map(pairs) => Value::Map(pairs.into_iter().map(|pair| self.field(pair)).collect()),
+        };
+        Node { value, origin: self.origin.clone(), span: (self.place)(byte_range(raw.referenced)) }
+    }
+
+    fn field(&self, (key, value): (Spanned<Raw>, Spanned<Raw>)) -> Field {
+        let (key, mut value) = (self.node(key), self.node(value));
+        if value.span.is_empty() {
+            value.span = key.span.clone();
+        }
+        Field { name: key.scalar().unwrap_or_default().to_owned(), key, value }
+    }
+}
+
+enum Raw {
+    Null,
+    Bool(bool),
+    Number,
+    Text(String),
+    List(Vec<Spanned<Raw>>),
+    Map(Vec<(Spanned<Raw>, Spanned<Raw>)>),
+}
+
+impl<'de> Deserialize<'de> for Raw {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(RawVisitor)
+    }
+}
+
+struct RawVisitor;
+
+impl<'de> Visitor<'de> for RawVisitor {
+    type Value = Raw;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a YAML value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Raw, E> {
+        Ok(Raw::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Raw, E> {
+        Ok(Raw::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Raw, E> {
+        Ok(Raw::Bool(value))
+    }
+
+    fn visit_i64<E>(self, _: i64) -> Result<Raw, E> {
+        Ok(Raw::Number)
+    }
+
+    fn visit_u64<E>(self, _: u64) -> Result<Raw, E> {
+        Ok(Raw::Number)
+    }
+
+    fn visit_f64<E>(self, _: f64) -> Result<Raw, E> {
+        Ok(Raw::Number)
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Raw, E> {
+        Ok(Raw::Text(text.to_owned()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Raw, A::Error> {
+        std::iter::from_fn(|| list.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Raw::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Raw, A::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Raw::Map)
+    }
+}

@@ -1,0 +1,109 @@
+//! The one error type: an exit code, a cause, where it is, and how to fix it.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a command failed. The discriminant is the exit code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// A prompt was dismissed with Esc.
+    Cancelled = 0,
+    Failed = 1,
+    Invalid = 2,
+    NotFound = 3,
+    Conflict = 4,
+    Untrusted = 5,
+    Interrupted = 130,
+}
+
+/// A range of bytes in a file's text.
+#[derive(Clone, Debug)]
+pub struct Location {
+    pub path: PathBuf,
+    pub text: Arc<str>,
+    pub span: Range<usize>,
+}
+
+impl Location {
+    pub fn line(&self) -> usize {
+        let before = self.text.bytes().take(self.span.start);
+        before.filter(|byte| *byte == b'\n').count() + 1
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.path.display(), self.line())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub exit: Exit,
+    pub message: String,
+    pub hints: Vec<String>,
+    pub location: Option<Box<Location>>,
+}
+
+impl Error {
+    pub fn new(exit: Exit, message: impl Into<String>) -> Self {
+        Self { exit, message: message.into(), hints: Vec::new(), location: None }
+    }
+
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::new(Exit::Failed, message)
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Exit::Invalid, message)
+    }
+
+    pub fn not_found(message: impl Into<String>) -> Self {
+        Self::new(Exit::NotFound, message)
+    }
+
+    pub fn conflict(message: impl Into<String>) -> Self {
+        Self::new(Exit::Conflict, message)
+    }
+
+    /// Adds a line that says how to fix it.
+    #[must_use]
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        self.hints([hint.into()])
+    }
+
+    #[must_use]
+    pub fn hints(mut self, hints: impl IntoIterator<Item = String>) -> Self {
+        self.hints.extend(hints);
+        self
+    }
+
+    /// Points at a place in a file, unless the error already has a closer one.
+    #[must_use]
+    pub fn at(mut self, location: Location) -> Self {
+        self.location.get_or_insert_with(|| Box::new(location));
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(location) = &self.location {
+            write!(f, "{location}: ")?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// File operations go through `fs_err`, so the message already names the path.
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::failed(error.to_string())
+    }
+}
