@@ -14,6 +14,10 @@ mod paths;
 mod printable;
 mod suggest;
 
+mod artifact;
+
+mod source;
+
 mod cli;
 
 fn main() -> std::process::ExitCode {

@@ -14,6 +14,8 @@ pub struct Markdown {
     /// Always a map, empty when the file has no header.
     pub header: Node,
     pub has_header: bool,
+    /// The header with its fences, if any YAML reader would take it as umbel did.
+    pub clean_header: Option<String>,
     pub body: String,
 }
 
@@ -51,7 +53,7 @@ impl Markdown {
         let empty = Node { value: Value::Map(Vec::new()), origin: origin.clone(), span: 0..0 };
         let Some(parts) = split(&text) else {
             refuse_broken_fence(&text).map_err(|error| error.at(empty.location()))?;
-            return Ok(Self { header: empty, has_header: false, body: text });
+            return Ok(Self { header: empty, has_header: false, clean_header: None, body: text });
         };
         if parts.header.len() > limits::FRONTMATTER_BYTES {
             let limit = limits::size(limits::FRONTMATTER_BYTES as u64);
@@ -59,15 +61,18 @@ impl Markdown {
         }
         let (source, start) = (&text[parts.header.clone()], parts.header.start);
         let strict = yaml::parse(source, &origin, &|span| span.start + start..span.end + start);
+        let is_strict = strict.is_ok();
         let mut header = match strict {
             Ok(header) => header,
             Err(failure) if failure.is_final => return Err(failure.error),
             Err(_) => repair::parse(source, start, &origin)?,
         };
-        repair::keep_prose_as_typed(&mut header);
+        let is_clean = !repair::keep_prose_as_typed(&mut header) && is_strict;
+        let clean_header = is_clean.then(|| format!("---\n{source}---\n"));
         let header = if header.is_null() { empty } else { header };
         refuse_respelled_keys(&header)?;
-        Ok(Self { header, has_header: true, body: text[parts.body_start..].to_owned() })
+        let body = text[parts.body_start..].to_owned();
+        Ok(Self { header, has_header: true, clean_header, body })
     }
 }
 

@@ -133,14 +133,18 @@ fn as_text(entry: &str, start: usize, origin: &Arc<Origin>) -> Option<Field> {
 }
 
 /// `argument-hint: [x]` is valid YAML for a list, but its author meant the brackets.
-pub(super) fn keep_prose_as_typed(header: &mut Node) {
-    let Value::Map(fields) = &mut header.value else { return };
+/// Says whether it changed anything.
+pub(super) fn keep_prose_as_typed(header: &mut Node) -> bool {
+    let Value::Map(fields) = &mut header.value else { return false };
+    let mut changed = false;
     for field in fields.iter_mut().filter(|field| is_one_of(&field.name, PROSE)) {
         let line = header.origin.text[field.key.span.start..].lines().next().and_then(key_of);
         if let (Value::List(_) | Value::Map(_), Some((_, rest))) = (&field.value.value, line)
             && rest.trim_end().ends_with([']', '}'])
         {
             field.value.value = Value::Text(rest.trim().to_owned());
+            changed = true;
         }
     }
+    changed
 }

@@ -1,0 +1,81 @@
+//! An artifact together with where it was found.
+
+use std::path::{Path, PathBuf};
+
+use super::{Artifact, Kind};
+use crate::document::Markdown;
+use crate::error::{Error, Result};
+use crate::inputs::Inputs;
+
+#[derive(Clone, Debug)]
+pub struct Located {
+    /// As its author wrote it, which may be unsafe as a file name.
+    pub name: String,
+    pub artifact: Artifact,
+    /// The file that defines it.
+    pub file: PathBuf,
+    /// The directory of its own files: a skill's, or that of anything in the pool's form.
+    pub dir: Option<PathBuf>,
+    /// Paths inside `dir` that are not its own, such as other skills below a repository's root.
+    pub excluded: Vec<PathBuf>,
+    pub plugin: Option<Plugin>,
+}
+
+/// The tree that `CLAUDE_PLUGIN_ROOT` means for an artifact.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Plugin {
+    pub name: String,
+    pub root: PathBuf,
+}
+
+impl Located {
+    /// The marker file of `dir`, in whatever letter case it was saved.
+    pub fn find_marker(kind: Kind, dir: &Path, inputs: &Inputs) -> Result<Option<PathBuf>> {
+        let exact = dir.join(kind.marker());
+        if inputs.exists(&exact) {
+            return Ok(Some(exact));
+        }
+        let is_marker = |path: &PathBuf| {
+            path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(kind.marker()))
+        };
+        Ok(inputs.list(dir)?.into_iter().find(is_marker))
+    }
+
+    /// Reads a directory that holds a marker file.
+    pub fn read_dir(kind: Kind, dir: &Path, inputs: &Inputs) -> Result<Self> {
+        let marker = Self::find_marker(kind, dir, inputs)?.ok_or_else(|| {
+            Error::invalid(format!("{} has no {}", dir.display(), kind.marker()))
+                .hint(format!("add that file, or take the {kind} out of the bundle"))
+        })?;
+        let leaf = dir.file_name().unwrap_or_default().to_string_lossy();
+        Ok(Self { dir: Some(dir.to_owned()), ..Self::read_file(kind, &marker, &leaf, inputs)? })
+    }
+
+    /// Reads one Markdown file, which is called `fallback_name` unless it names itself.
+    pub fn read_file(
+        kind: Kind,
+        file: &Path,
+        fallback_name: &str,
+        inputs: &Inputs,
+    ) -> Result<Self> {
+        let text = inputs.read_text(file)?;
+        let text =
+            text.ok_or_else(|| Error::not_found(format!("{} does not exist", file.display())))?;
+        let markdown = Markdown::parse(file, &text)?;
+        let name = markdown.header.text_of("name")?.filter(|name| !name.trim().is_empty());
+        let name = name.as_deref().unwrap_or(fallback_name).trim();
+        Ok(Self::inline(name, Artifact::parse(kind, &markdown)?, file))
+    }
+
+    /// A hook or server that is one entry of a larger file.
+    pub fn inline(name: &str, artifact: Artifact, file: &Path) -> Self {
+        Self {
+            name: name.to_owned(),
+            artifact,
+            file: file.to_owned(),
+            dir: None,
+            excluded: Vec::new(),
+            plugin: None,
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! One typed model per kind. Artifacts are written in Claude Code's idiom and parsed once, here.
+
+mod agent;
+mod hook;
+mod located;
+mod prompt;
+mod rule;
+mod server;
+mod settings;
+mod template;
+pub mod tools;
+mod tree;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::agent::Agent;
+pub use self::hook::{Handler, Hook};
+pub use self::located::{Located, Plugin};
+pub use self::prompt::Prompt;
+pub use self::rule::{Anchor, PathPattern, Rule, Scope};
+pub use self::server::{Server, Transport};
+pub use self::settings::{Permissions, Settings, StatusLine};
+pub use self::template::{Piece, Template};
+pub use self::tree::{File, Links, Tree};
+use crate::document::Markdown;
+use crate::error::Result;
+
+/// The variable through which an artifact names the directory that it came with.
+pub const PLUGIN_ROOT: &str = "CLAUDE_PLUGIN_ROOT";
+
+/// The kinds that a bundle lists by reference, in the order used everywhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Skill,
+    Agent,
+    Hook,
+    Mcp,
+    Command,
+}
+
+impl Kind {
+    pub const ALL: [Self; 5] = [Self::Skill, Self::Agent, Self::Hook, Self::Mcp, Self::Command];
+
+    /// The bundle field and the pool directory.
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Skill => "skills",
+            Self::Agent => "agents",
+            Self::Hook => "hooks",
+            Self::Mcp => "mcps",
+            Self::Command => "commands",
+        }
+    }
+
+    /// The file that makes a directory an artifact of this kind.
+    pub fn marker(self) -> &'static str {
+        match self {
+            Self::Skill => "SKILL.md",
+            Self::Agent => "AGENT.md",
+            Self::Hook => "HOOK.md",
+            Self::Mcp => "MCP.md",
+            Self::Command => "COMMAND.md",
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Skill => "skill",
+            Self::Agent => "agent",
+            Self::Hook => "hook",
+            Self::Mcp => "MCP server",
+            Self::Command => "command",
+        })
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub enum Artifact {
+    Skill(Prompt),
+    Agent(Agent),
+    Hook(Hook),
+    Mcp(Server),
+    Command(Prompt),
+}
+
+impl Artifact {
+    pub fn parse(kind: Kind, file: &Markdown) -> Result<Self> {
+        Ok(match kind {
+            Kind::Skill => Self::Skill(Prompt::parse(file)?),
+            Kind::Agent => Self::Agent(Agent::parse(file)?),
+            Kind::Hook => Self::Hook(Hook::parse_marker(&file.header)?),
+            Kind::Mcp => Self::Mcp(Server::parse(&file.header)?),
+            Kind::Command => Self::Command(Prompt::parse(file)?),
+        })
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Skill(_) => Kind::Skill,
+            Self::Agent(_) => Kind::Agent,
+            Self::Hook(_) => Kind::Hook,
+            Self::Mcp(_) => Kind::Mcp,
+            Self::Command(_) => Kind::Command,
+        }
+    }
+
+    /// A line for lists: the description, or what it runs.
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Skill(prompt) | Self::Command(prompt) => prompt.description.clone(),
+            Self::Agent(agent) => agent.description.clone(),
+            Self::Hook(hook) => hook.to_string(),
+            Self::Mcp(server) => server.to_string(),
+        }
+    }
+}
+
+/// A name that is safe as a file name, a config key and part of a tool name on every harness.
+pub fn slug(name: &str) -> String {
+    const LONGEST: usize = 56;
+    // Without these two, a C# and a C++ agent would share a name.
+    let spelled = name.to_lowercase().replace('#', "sharp").replace("++", "pp");
+    let words = spelled.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let mut slug = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
+    slug.truncate(LONGEST);
+    slug.trim_end_matches('-').to_owned()
+}
+
+/// Harnesses hide what has no description, so the body's first line stands in for a missing one.
+fn description_of(file: &Markdown) -> Result<String> {
+    let written = file.header.text_of("description")?.filter(|text| !text.trim().is_empty());
+    Ok(written.unwrap_or_else(|| {
+        let mut lines = file.body.lines().map(|line| line.trim_matches(['#', ' ', '\t']));
+        let first = lines.find(|line| !line.is_empty()).unwrap_or("No description");
+        first.chars().take(200).collect()
+    }))
+}
+
+/// The first model that a `model` field names, or none for `inherit`.
+fn model_of(file: &Markdown) -> Option<String> {
+    let model = file.header.get("model")?.items().first()?.scalar()?.trim();
+    (!model.is_empty() && !model.eq_ignore_ascii_case("inherit")).then(|| model.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slug_is_one_safe_word() {
+        assert_eq!(slug("C# Expert"), "csharp-expert");
+        assert_eq!(slug("C++ Expert"), "cpp-expert");
+        assert_eq!(slug("../CI/CD: [fast]"), "ci-cd-fast");
+        assert_eq!(slug("my_server"), "my_server");
+        assert_eq!(slug("日本語"), "");
+    }
+}

@@ -1,0 +1,46 @@
+//! Claude Code's tool names, the vocabulary that rules, agents and hooks are written in.
+
+pub const AGENT: &str = "Agent";
+pub const BASH: &str = "Bash";
+pub const EDIT: &str = "Edit";
+pub const GLOB: &str = "Glob";
+pub const GREP: &str = "Grep";
+pub const READ: &str = "Read";
+pub const SKILL: &str = "Skill";
+pub const WEB_FETCH: &str = "WebFetch";
+pub const WRITE: &str = "Write";
+
+pub const KNOWN: &[&str] = &[
+    AGENT,
+    BASH,
+    EDIT,
+    GLOB,
+    GREP,
+    READ,
+    SKILL,
+    WEB_FETCH,
+    WRITE,
+    "AskUserQuestion",
+    "LS",
+    "LSP",
+    "MultiEdit",
+    "NotebookEdit",
+    "Task",
+    "TodoRead",
+    "TodoWrite",
+    "WebSearch",
+];
+
+/// The name of a server's tool.
+pub fn mcp(server: &str, tool: &str) -> String {
+    format!("mcp__{server}__{tool}")
+}
+
+/// The server in an MCP tool name, and the tool unless the name means all of them.
+pub fn split_mcp(name: &str) -> Option<(&str, Option<&str>)> {
+    let rest = name.strip_prefix("mcp__")?;
+    Some(match rest.split_once("__") {
+        Some((server, tool)) => (server, (tool != "*").then_some(tool)),
+        None => (rest, None),
+    })
+}

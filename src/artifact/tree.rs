@@ -1,0 +1,164 @@
+//! The files that travel with an artifact.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use crate::digest::Digest;
+use crate::error::{Error, Result};
+use crate::inputs::Inputs;
+use crate::{files, limits};
+
+/// A regular file, known by its contents.
+#[derive(Clone, Debug)]
+pub struct File {
+    /// Relative to the tree.
+    pub path: PathBuf,
+    pub source: PathBuf,
+    pub mode: u32,
+    pub digest: Digest,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tree {
+    pub files: Vec<File>,
+    /// What was left out and why, a sentence each.
+    pub skipped: Vec<String>,
+}
+
+/// How far a link may lead.
+#[derive(Clone, Copy, Debug)]
+pub enum Links<'a> {
+    /// The user's own files.
+    Anywhere,
+    /// Someone else's: only to places inside this canonical directory.
+    Within(&'a Path),
+}
+
+impl Links<'_> {
+    /// Whether `path` really is a place that this allows. A path that leads nowhere is not.
+    pub fn allows(self, path: &Path) -> bool {
+        match self {
+            Self::Anywhere => true,
+            Self::Within(root) => path.canonicalize().is_ok_and(|real| {
+                real.strip_prefix(root).is_ok_and(|inside| inside.iter().all(|name| name != ".git"))
+            }),
+        }
+    }
+}
+
+impl File {
+    pub fn read(source: &Path, path: PathBuf) -> Result<Self> {
+        let mut file = files::open(source, limits::FILE_BYTES)?
+            .ok_or_else(|| Error::not_found(format!("{} is gone", source.display())))?;
+        let mode = file.metadata()?.mode() & 0o777;
+        let digest = Digest::of_copy(&mut file, &mut std::io::sink())?;
+        Ok(Self { path, source: source.to_owned(), mode, digest })
+    }
+
+    /// Copies the bytes that were hashed, which may have been approved, or fails.
+    pub fn copy_to(&self, target: &mut impl std::io::Write) -> Result<()> {
+        let copied = match files::open(&self.source, limits::FILE_BYTES)? {
+            Some(mut file) => Some(Digest::of_copy(&mut file, target)?),
+            None => None,
+        };
+        if copied == Some(self.digest) {
+            return Ok(());
+        }
+        let message = format!("{} changed while umbel was reading it", self.source.display());
+        Err(Error::failed(message).hint("run the command again"))
+    }
+}
+
+impl Tree {
+    /// Every file below `dir`, with links followed, but for `.git` and the paths in `excluded`.
+    pub fn read(
+        dir: &Path,
+        excluded: &[PathBuf],
+        links: Links<'_>,
+        inputs: &Inputs,
+    ) -> Result<Self> {
+        let mut walk = Walk {
+            root: dir,
+            excluded,
+            links,
+            inputs,
+            ancestors: Vec::new(),
+            found: Vec::new(),
+            skipped: Vec::new(),
+            entries: 0,
+            bytes: 0,
+        };
+        walk.visit(dir)?;
+        // Reading comes last, so that a tree past a limit is refused quickly.
+        let files = walk.found.iter().map(|source| {
+            File::read(source, source.strip_prefix(dir).unwrap_or(source).to_owned())
+        });
+        Ok(Self { files: files.collect::<Result<_>>()?, skipped: walk.skipped })
+    }
+}
+
+/// Not `walkdir`: each directory must be stamped before it is listed, and each link vetted.
+struct Walk<'a> {
+    root: &'a Path,
+    excluded: &'a [PathBuf],
+    links: Links<'a>,
+    inputs: &'a Inputs,
+    ancestors: Vec<(u64, u64)>,
+    found: Vec<PathBuf>,
+    skipped: Vec<String>,
+    entries: usize,
+    bytes: u64,
+}
+
+impl Walk<'_> {
+    fn visit(&mut self, path: &Path) -> Result<()> {
+        self.entries += 1;
+        if self.entries > limits::TREE_ENTRIES {
+            return Err(self.past_limit(&format!("{} files", limits::TREE_ENTRIES)));
+        }
+        let is_vetted =
+            matches!(self.links, Links::Anywhere) || (path != self.root && !path.is_symlink());
+        let reason = match self.inputs.metadata(path) {
+            None => "is a link that leads nowhere",
+            Some(_) if !is_vetted && !self.links.allows(path) => "is a link that leaves its source",
+            Some(found) if found.is_file() => return self.add_file(path, &found),
+            Some(found) if !found.is_dir() => "is not a regular file",
+            Some(found) if self.ancestors.contains(&(found.dev(), found.ino())) => {
+                "is a link to a directory above it"
+            }
+            Some(found) => return self.descend(path, &found),
+        };
+        self.skipped.push(format!("{} {reason}, and was left out", path.display()));
+        Ok(())
+    }
+
+    fn add_file(&mut self, path: &Path, found: &Metadata) -> Result<()> {
+        files::check_size(path, found.len(), limits::FILE_BYTES)?;
+        self.bytes += found.len();
+        if self.bytes > limits::TREE_BYTES {
+            return Err(self.past_limit(&limits::size(limits::TREE_BYTES)));
+        }
+        self.found.push(path.to_owned());
+        Ok(())
+    }
+
+    fn descend(&mut self, dir: &Path, found: &Metadata) -> Result<()> {
+        if self.ancestors.len() > limits::TREE_DEPTH {
+            return Err(self.past_limit(&format!("{} levels", limits::TREE_DEPTH)));
+        }
+        self.ancestors.push((found.dev(), found.ino()));
+        for entry in self.inputs.list(dir)? {
+            if !entry.ends_with(".git") && !self.excluded.contains(&entry) {
+                self.visit(&entry)?;
+            }
+        }
+        self.ancestors.pop();
+        Ok(())
+    }
+
+    fn past_limit(&self, limit: &str) -> Error {
+        Error::invalid(format!("{} holds more than the limit of {limit}", self.root.display()))
+            .hint("move what the agent does not need out of it")
+    }
+}

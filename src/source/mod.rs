@@ -1,0 +1,1 @@
+//! Where artifacts come from: coordinates, the git store, locks, the index of a tree, and trust.
