@@ -18,6 +18,8 @@ mod artifact;
 
 mod source;
 
+mod session;
+
 mod cli;
 
 fn main() -> std::process::ExitCode {

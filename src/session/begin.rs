@@ -1,0 +1,76 @@
+//! Records a launch.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::environment;
+use super::process::Process;
+use super::record::{Pane, Session, now};
+use super::store::Store;
+use crate::paths::Paths;
+
+/// No two of these look alike. Four of them tell a million sessions apart.
+const ID_LETTERS: &[u8] = b"23456789abcdefghjkmnpqrstuvwxyz";
+const ID_LENGTH: usize = 8;
+
+pub struct NewSession<'a> {
+    pub harness: &'a str,
+    /// The harness's name on the wire.
+    pub provider: &'a str,
+    pub bundle: Option<&'a str>,
+    pub cwd: &'a Path,
+    /// The conversation that this launch resumes.
+    pub provider_session_id: Option<&'a str>,
+    /// Whether reports may also go to lich.
+    pub forward: bool,
+    /// The launch options that a resume must repeat.
+    pub options: &'a str,
+}
+
+pub struct Begun {
+    /// To add to the harness's environment.
+    pub variables: Vec<(&'static str, OsString)>,
+    pub warning: Option<String>,
+}
+
+/// Records this process, and its tmux pane, as a session. Call it just before the exec.
+pub fn begin(paths: &Paths, new: &NewSession) -> Begun {
+    let store = Store::new(paths);
+    let mut session = Session {
+        cwd: Some(new.cwd.to_owned()),
+        harness: Some(new.harness.to_owned()),
+        provider: Some(new.provider.to_owned()),
+        bundle: new.bundle.map(str::to_owned),
+        options: new.options.to_owned(),
+        process: Process::current(),
+        pane: Pane::current(),
+        ..Session::new(&new_id(), now())
+    };
+    session.status.provider_session_id = new.provider_session_id.map(str::to_owned);
+    if let Some(conversation) = new.provider_session_id
+        && let Ok(Some(earlier)) = store.showing(new.harness, conversation)
+    {
+        // One conversation stays one session, unless it is now open twice.
+        if !earlier.is_running() {
+            session.id = earlier.id;
+        }
+        (session.status.name, session.status.title) = (earlier.status.name, earlier.status.title);
+    }
+    let warning = match store.put(&session) {
+        Ok(()) => store.take_warning(),
+        Err(error) => Some(format!("this session will not show in `umbel ps`: {error}")),
+    };
+    Begun { variables: environment::export(paths, &session.id, new.forward), warning }
+}
+
+/// The variables that [`begin`] would give, with nothing recorded.
+pub fn preview(paths: &Paths, new: &NewSession) -> Vec<(&'static str, OsString)> {
+    environment::preview(paths, new.forward)
+}
+
+fn new_id() -> String {
+    // The generator's own seed is only the time, which launches in a race may share.
+    let seed = fastrand::u64(..) ^ u64::from(std::process::id());
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..ID_LENGTH).map(|_| char::from(ID_LETTERS[random.usize(..ID_LETTERS.len())])).collect()
+}

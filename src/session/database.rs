@@ -1,0 +1,203 @@
+//! The SQLite file: opening, versions, taking turns, and damage.
+//!
+//! Most of its users are processes that live for a millisecond, so each piece of work opens its
+//! own connection, and nothing on that path waits for the disk.
+
+use std::cell::Cell;
+use std::fs::{File, TryLockError};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+
+use super::record::now;
+use crate::error::{Error, Result};
+use crate::files;
+
+/// `PRAGMA user_version` counts how many of these a file has had. The schema is parsed at every
+/// open, so only what a query needs has a column.
+const MIGRATIONS: &[&str] = &["
+    CREATE TABLE sessions(id TEXT PRIMARY KEY, ended INTEGER, cwd BLOB, record TEXT);
+    CREATE INDEX by_end ON sessions(ended);
+"];
+
+/// umbel's writers queue on a lock file, where the kernel wakes them. A long wait there is a
+/// crowd that is moving.
+const QUEUE_WAIT: Duration = Duration::from_secs(4);
+/// A wait inside SQLite is then another program's lock, which may never end.
+const FOREIGN_WAIT: Duration = Duration::from_millis(500);
+/// A checkpoint on close costs four fsyncs, and skipping it makes the next open reread the log.
+const LOG_BYTES: u64 = 128 * 1024;
+
+pub struct Database {
+    path: PathBuf,
+    set_aside: Cell<Option<PathBuf>>,
+}
+
+enum Fault {
+    Sqlite(rusqlite::Error),
+    Newer,
+}
+
+impl From<rusqlite::Error> for Fault {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Sqlite(error)
+    }
+}
+
+impl Fault {
+    fn is_damage(&self) -> bool {
+        let Self::Sqlite(error) = self else { return false };
+        // `Unknown` is SQLITE_ERROR: for our fixed statements, a file that lacks our table.
+        matches!(error, rusqlite::Error::SqlInputError { .. })
+            || matches!(
+                error.sqlite_error_code(),
+                Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt | ErrorCode::Unknown)
+            )
+    }
+}
+
+impl Database {
+    pub fn new(state_dir: &Path) -> Self {
+        Self { path: state_dir.join("sessions.db"), set_aside: Cell::new(None) }
+    }
+
+    /// Says, once, that a damaged file was replaced.
+    pub fn take_warning(&self) -> Option<String> {
+        let kept = self.set_aside.take()?;
+        Some(format!("the session database was damaged; it is set aside as {}", kept.display()))
+    }
+
+    /// Runs a query. With no database yet there is nothing to find, and none is made.
+    pub fn read<T: Default>(
+        &self,
+        query: impl Fn(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        if !self.path.exists() {
+            return Ok(T::default());
+        }
+        let found = self.open(FOREIGN_WAIT).and_then(|(connection, version)| {
+            Ok(if version == MIGRATIONS.len() { Some(query(&connection)?) } else { None })
+        });
+        match found {
+            Ok(Some(found)) => Ok(found),
+            Err(fault) if !fault.is_damage() => Err(self.explain(&fault)),
+            // Only a writer may migrate the file or set it aside.
+            _ => self.write(query),
+        }
+    }
+
+    /// Runs a query if nothing at all stands in its way.
+    pub fn peek<T>(&self, query: impl Fn(&Connection) -> rusqlite::Result<T>) -> Option<T> {
+        query(&self.open(Duration::ZERO).ok()?.0).ok()
+    }
+
+    /// Runs `change` in one transaction. It runs again on a new file if the old one is damaged.
+    pub fn write<T>(&self, change: impl Fn(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let _turn = self.take_turn()?;
+        let mut outcome = self.transact(&change);
+        if outcome.as_ref().is_err_and(Fault::is_damage) {
+            self.move_aside()?;
+            outcome = self.transact(&change);
+        }
+        outcome.map_err(|fault| self.explain(&fault))
+    }
+
+    /// Looks for damage in the whole file, and changes nothing.
+    pub fn check(&self) -> Result<()> {
+        if !self.path.exists() {
+            return Ok(());
+        }
+        let verdict = self.open(FOREIGN_WAIT).and_then(|(connection, _)| {
+            Ok(connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?)
+        });
+        let damage = match verdict {
+            Ok(verdict) if verdict == "ok" => return Ok(()),
+            Err(fault) if !fault.is_damage() => return Err(self.explain(&fault)),
+            _ => Error::failed(format!("{} is damaged", self.path.display())),
+        };
+        Err(damage.hint("move it away: the next launch starts a new one"))
+    }
+
+    fn open(&self, wait: Duration) -> Result<(Connection, usize), Fault> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(&self.path, flags)?;
+        connection.busy_timeout(wait)?;
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        let version: i64 = connection.query_row("PRAGMA user_version", [], |row| row.get(0))?;
+        let known = usize::try_from(version).ok().filter(|version| *version <= MIGRATIONS.len());
+        Ok((connection, known.ok_or(Fault::Newer)?))
+    }
+
+    fn transact<T>(&self, change: impl Fn(&Connection) -> rusqlite::Result<T>) -> Result<T, Fault> {
+        // SQLite gives its other files the mode of this one. Any failure shows in `open`.
+        let _ = File::options().write(true).create_new(true).mode(0o600).open(&self.path);
+        let (mut connection, version) = self.open(FOREIGN_WAIT)?;
+        if version == 0 {
+            // A report rewrites one page, so small pages keep the log short.
+            connection.execute_batch("PRAGMA page_size = 1024; PRAGMA journal_mode = WAL")?;
+        }
+        connection.execute_batch("PRAGMA synchronous = NORMAL")?;
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        for (index, migration) in MIGRATIONS.iter().enumerate().skip(version) {
+            transaction.execute_batch(migration)?;
+            transaction.pragma_update(None, "user_version", index as i64 + 1)?;
+        }
+        let outcome = change(&transaction)?;
+        transaction.commit()?;
+        if suffixed(&self.path, "-wal").metadata().is_ok_and(|log| log.len() > LOG_BYTES) {
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+        }
+        Ok(outcome)
+    }
+
+    fn take_turn(&self) -> Result<File> {
+        let path = self.path.with_extension("lock");
+        let open = || File::options().append(true).create(true).mode(0o600).open(&path);
+        let lock = open().or_else(|_| {
+            path.parent().map(files::create_private_dir).transpose()?;
+            open().map_err(|error| files::cannot_write(&path, &error))
+        })?;
+        // On a file system without such locks, SQLite's own still keep the data whole.
+        if !matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
+            return Ok(lock);
+        }
+        // A blocking lock has no time limit, so another thread does the blocking.
+        let (sender, receiver) = std::sync::mpsc::channel();
+        std::thread::Builder::new().spawn(move || lock.lock().map(|()| sender.send(lock).ok()))?;
+        receiver.recv_timeout(QUEUE_WAIT).map_err(|_| {
+            Error::failed(format!("another umbel process does not release {}", path.display()))
+                .hint("continue or end the stopped process")
+        })
+    }
+
+    fn move_aside(&self) -> Result<()> {
+        let kept = suffixed(&self.path, &format!(".broken-{}", now()));
+        // The log goes first: left behind, it would be replayed into the new file.
+        for suffix in ["-wal", "-shm", ""] {
+            match fs_err::rename(suffixed(&self.path, suffix), suffixed(&kept, suffix)) {
+                Err(error) if !files::is_absent(&error) => return Err(error.into()),
+                _ => {}
+            }
+        }
+        self.set_aside.set(Some(kept));
+        Ok(())
+    }
+
+    fn explain(&self, fault: &Fault) -> Error {
+        let path = self.path.display();
+        match fault {
+            Fault::Newer => Error::failed(format!("{path} was written by a newer umbel"))
+                .hint("upgrade umbel, or set XDG_STATE_HOME to keep this one's sessions apart"),
+            Fault::Sqlite(error) => Error::failed(format!("cannot use {path}: {error}")),
+        }
+    }
+}
+
+fn suffixed(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}

@@ -1,0 +1,101 @@
+//! Takes the reports of one harness event to the store, to lich and to the user.
+
+use super::environment::Inherited;
+use super::process::Process;
+use super::record::{Session, now};
+use super::report::{Report, State};
+use super::store::Store;
+use super::{lich, notify, reducer};
+use crate::paths::Paths;
+
+pub struct Delivery<'a> {
+    /// The reporting harness's name on the wire.
+    pub provider: &'a str,
+    /// The conversation that the event came from. While none is known it acts as a start;
+    /// after that, only a [`Report::Start`] moves the session to another.
+    pub provider_session_id: Option<&'a str>,
+    pub reports: &'a [Report],
+}
+
+/// What a batch of reports did to a session.
+pub(super) struct Outcome {
+    /// The reports that lich should hear.
+    pub news: Vec<Report>,
+    pub notice: Option<notify::Notice>,
+}
+
+/// Reports for the session that the environment names. It is silent, cannot fail, and gives up
+/// on whatever does not answer.
+pub fn deliver(paths: &Paths, delivery: Delivery) {
+    if delivery.reports.is_empty() {
+        return;
+    }
+    let Some(inherited) = Inherited::from_env(paths) else { return };
+    let speaker = delivery.provider_session_id.filter(|id| !id.is_empty());
+    let change = |session: &mut Session, reports: &[Report]| {
+        admit(session, delivery.provider, speaker, Process::generations_above)
+            .then(|| apply(session, speaker, reports))
+    };
+    // The launch could not record it, or the database has been set aside since.
+    let rebuilt = || Session {
+        cwd: Some(paths.cwd.clone()),
+        provider: Some(delivery.provider.to_owned()),
+        process: inherited.pid.and_then(Process::with_pid),
+        ..Session::new(&inherited.id, now())
+    };
+
+    let store = Store::new(&inherited.paths);
+    let stored = store.update(
+        &inherited.id,
+        |session| change(session, delivery.reports),
+        || Some(rebuilt()),
+    );
+    let outcome = match stored {
+        Ok(outcome) => outcome.flatten(),
+        // A database that takes no write may still say whose event this is.
+        Err(_) => {
+            let mut session = store.peek(&inherited.id).unwrap_or_else(rebuilt);
+            // What is stored may lag behind what lich has heard: it must not hold back a state,
+            // nor take a later prompt for the first.
+            session.status.state = Some(State::Busy);
+            let mut reports = delivery.reports.to_vec();
+            reports.retain(|report| !matches!(report, Report::Prompt(_)));
+            change(&mut session, &reports)
+        }
+    };
+    let Some(outcome) = outcome else { return };
+    if let Some(notice) = &outcome.notice {
+        notice.send(&inherited.paths);
+    }
+    if inherited.forward {
+        lich::forward(delivery.provider, &outcome.news);
+    }
+}
+
+pub(super) fn apply(session: &mut Session, speaker: Option<&str>, reports: &[Report]) -> Outcome {
+    let before = session.status.clone();
+    let news = reducer::reduce(&mut session.status, speaker, reports, now());
+    let blocked = session.status.blocks > before.blocks;
+    Outcome { notice: blocked.then(|| notify::Notice::new(session, &before, &news)), news }
+}
+
+/// Whether an event is the session's own. A harness started from the agent's shell inherits both
+/// the reporter and the variables, but its reporter runs further down the process tree.
+fn admit(
+    session: &mut Session,
+    provider: &str,
+    speaker: Option<&str>,
+    depth_below: impl Fn(Process) -> Option<usize>,
+) -> bool {
+    if session.provider.as_deref().is_some_and(|own| own != provider) {
+        return false;
+    }
+    let Some(process) = session.process else { return true };
+    let Some(own_depth) = session.depth else {
+        // A harness reports before it runs any tool, so the first event is never a nested one's.
+        session.depth = depth_below(process);
+        return true;
+    };
+    (speaker.is_some() && speaker == session.status.provider_session_id.as_deref())
+        || depth_below(process).is_some_and(|depth| depth <= own_depth)
+}

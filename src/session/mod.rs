@@ -1,0 +1,27 @@
+//! Sessions and what they report.
+//!
+//! The launcher calls [`begin`], which records a [`Session`] in the [`Store`] and gives the
+//! variables that name it. Each `umbel hook` below that launch hands its [`Report`]s to
+//! [`deliver`], which runs them through the reducer, stores the result, and passes on to lich
+//! whatever was news. `docs/hooks/` has the contract.
+
+mod begin;
+mod database;
+mod deliver;
+mod environment;
+mod lich;
+mod notify;
+mod process;
+mod record;
+mod reducer;
+mod report;
+mod store;
+mod wire;
+
+pub use begin::{NewSession, begin, preview};
+pub use deliver::{Delivery, deliver};
+pub use environment::VARIABLES;
+pub use process::Process;
+pub use record::Session;
+pub use report::{Report, State};
+pub use store::Store;

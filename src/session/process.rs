@@ -1,0 +1,122 @@
+//! Tells one process from a later one with the same pid.
+
+use serde::{Deserialize, Serialize};
+
+/// More generations than lie between any harness and its reporter.
+const GENERATIONS: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    /// When it started, in the system's own unit. An exec does not change it.
+    started: u64,
+    /// A container numbers its processes afresh.
+    namespace: u64,
+}
+
+struct Facts {
+    parent: u32,
+    started: u64,
+}
+
+impl Process {
+    pub fn current() -> Option<Self> {
+        Self::with_pid(std::process::id())
+    }
+
+    pub fn with_pid(pid: u32) -> Option<Self> {
+        Some(Self { pid, started: system::facts(pid)?.started, namespace: system::namespace() })
+    }
+
+    /// `None` for a process that cannot be seen from here. A zombie is not running.
+    pub fn is_running(self) -> Option<bool> {
+        let visible = self.namespace == system::namespace();
+        visible.then(|| system::facts(self.pid).is_some_and(|now| now.started == self.started))
+    }
+
+    /// How many generations the calling process is below this one, if it descends from it.
+    pub fn generations_above(self) -> Option<usize> {
+        let parent = |pid: &u32| system::facts(*pid).map(|facts| facts.parent);
+        let ancestors = std::iter::successors(Some(std::os::unix::process::parent_id()), parent);
+        ancestors.take(GENERATIONS).position(|pid| pid == self.pid).map(|index| index + 1)
+    }
+}
+
+#[cfg(not(target_os = "macos"))]
+mod system {
+    use std::os::unix::fs::MetadataExt;
+    use std::sync::LazyLock;
+
+    use super::Facts;
+
+    pub fn facts(pid: u32) -> Option<Facts> {
+        let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+        // The program's name comes before these fields, in brackets, and may hold any byte.
+        let fields = stat.rsplit(|byte| *byte == b')').next()?;
+        let mut fields = std::str::from_utf8(fields).ok()?.split_ascii_whitespace();
+        fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
+        Some(Facts { parent: fields.next()?.parse().ok()?, started: fields.nth(17)?.parse().ok()? })
+    }
+
+    pub fn namespace() -> u64 {
+        static INODE: LazyLock<u64> =
+            LazyLock::new(|| std::fs::metadata("/proc/self/ns/pid").map_or(0, |link| link.ino()));
+        *INODE
+    }
+}
+
+#[cfg(target_os = "macos")]
+mod system {
+    use std::mem::MaybeUninit;
+
+    use super::Facts;
+
+    pub fn facts(pid: u32) -> Option<Facts> {
+        let mut info = MaybeUninit::<libc::proc_bsdinfo>::uninit();
+        let (pid, size) = (pid.cast_signed(), size_of::<libc::proc_bsdinfo>() as libc::c_int);
+        let buffer = info.as_mut_ptr().cast();
+        // SAFETY: the buffer has room for `size` bytes.
+        let written = unsafe { libc::proc_pidinfo(pid, libc::PROC_PIDTBSDINFO, 0, buffer, size) };
+        // SAFETY: the call filled all of it.
+        let info = (written == size).then(|| unsafe { info.assume_init() })?;
+        let started = info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec;
+        (info.pbi_status != libc::SZOMB).then_some(Facts { parent: info.pbi_ppid, started })
+    }
+
+    pub fn namespace() -> u64 {
+        0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+
+    use super::*;
+
+    #[test]
+    fn a_reused_pid_is_another_process() {
+        let this = Process::current().unwrap();
+        assert_eq!(this.is_running(), Some(true));
+        assert_eq!(Process { started: this.started - 1, ..this }.is_running(), Some(false));
+        assert_eq!(Process { namespace: this.namespace + 1, ..this }.is_running(), None);
+    }
+
+    #[test]
+    fn a_zombie_is_gone() {
+        let mut child = std::process::Command::new("sleep").arg("600").spawn().unwrap();
+        let process = Process::with_pid(child.id()).unwrap();
+        assert_eq!(process.generations_above(), None);
+        child.kill().unwrap();
+        let unreaped = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        waitid(WaitId::Pid(Pid::from_child(&child)), unreaped).unwrap();
+        assert_eq!(process.is_running(), Some(false));
+        child.wait().unwrap();
+    }
+
+    #[test]
+    fn the_parent_is_one_generation_above() {
+        let parent = Process::with_pid(std::os::unix::process::parent_id()).unwrap();
+        assert_eq!(parent.generations_above(), Some(1));
+    }
+}

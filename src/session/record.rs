@@ -1,0 +1,125 @@
+//! What is known about one session. It is stored as JSON, so a field keeps its name for ever and
+//! a new one needs a default.
+
+use std::path::PathBuf;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use super::process::Process;
+use super::report::State;
+
+/// Milliseconds since the Unix epoch.
+pub type Millis = i64;
+
+pub const DAY: Millis = 24 * 60 * 60 * 1000;
+
+pub fn now() -> Millis {
+    let elapsed = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    elapsed.as_millis() as Millis
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Session {
+    #[serde(skip)]
+    pub id: String,
+    #[serde(skip)]
+    pub cwd: Option<PathBuf>,
+    pub harness: Option<String>,
+    /// The harness's name on the wire.
+    pub provider: Option<String>,
+    pub bundle: Option<String>,
+    /// The launch options that a resume repeats. Only the launcher reads them.
+    pub options: String,
+    /// Absent for a session that arrived through `umbel serve`.
+    pub process: Option<Process>,
+    pub pane: Option<Pane>,
+    /// How many generations below `process` its own reporter runs.
+    pub depth: Option<usize>,
+    pub started_at: Millis,
+    pub status: Status,
+}
+
+/// The part of a session that reports change.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    pub provider_session_id: Option<String>,
+    /// Whether a report has confirmed that id. A resumed session knows it before any does.
+    pub confirmed: bool,
+    pub state: Option<State>,
+    pub state_since: Millis,
+    pub tool: Option<String>,
+    pub detail: Option<String>,
+    /// Made by the harness, or from the first prompt.
+    pub title: Option<String>,
+    /// Given by the user.
+    pub name: Option<String>,
+    /// Whether the latest turn reached its end.
+    pub turn_finished: bool,
+    // Counters let a poller notice what came and went between two looks.
+    pub turns: u64,
+    pub blocks: u64,
+    pub touches: u64,
+    pub reports: u64,
+    pub reported_at: Millis,
+}
+
+/// The tmux pane in which a session was launched.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pane {
+    pub socket: String,
+    pub id: String,
+}
+
+impl Pane {
+    /// The pane that this process runs in.
+    pub fn current() -> Option<Self> {
+        // The variable is `socket,server pid,session index`, and a socket's path may hold commas.
+        let socket = std::env::var("TMUX").ok()?.rsplitn(3, ',').last()?.to_owned();
+        let id = std::env::var("TMUX_PANE").ok()?;
+        (!socket.is_empty() && !id.is_empty()).then_some(Self { socket, id })
+    }
+}
+
+impl Session {
+    pub fn new(id: &str, now: Millis) -> Self {
+        let status = Status { state_since: now, reported_at: now, ..Status::default() };
+        Self { id: id.to_owned(), started_at: now, status, ..Self::default() }
+    }
+
+    /// The user's name for it, else the harness's.
+    pub fn title(&self) -> Option<&str> {
+        self.status.name.as_deref().or(self.status.title.as_deref())
+    }
+
+    /// The harness's id, else the name that it reported under.
+    pub fn harness_name(&self) -> Option<&str> {
+        self.harness.as_deref().or(self.provider.as_deref())
+    }
+
+    /// The last part of its directory.
+    pub fn project(&self) -> Option<String> {
+        let cwd = self.cwd.as_deref()?;
+        Some(cwd.file_name().unwrap_or(cwd.as_os_str()).to_string_lossy().into_owned())
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.status.state != Some(State::Idle)
+    }
+
+    /// Like [`Self::is_live`], but also true between two conversations of one process.
+    pub fn is_running(&self) -> bool {
+        self.is_live() || self.process.and_then(Process::is_running) == Some(true)
+    }
+
+    /// Whether it has left, whatever it last reported. Where there is no process to look at, a
+    /// day of silence decides.
+    pub(super) fn has_vanished(&self, now: Millis) -> bool {
+        match self.process.and_then(Process::is_running) {
+            Some(running) => !running,
+            None => now - self.status.reported_at > DAY,
+        }
+    }
+}

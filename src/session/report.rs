@@ -1,0 +1,63 @@
+//! What a session says about itself.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The most characters in a tool or a detail.
+const TOOL_CHARS: usize = 120;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    /// Mid-turn.
+    Busy,
+    /// Blocked on a person.
+    Waiting,
+    /// The turn ended.
+    Done,
+    /// The harness has left.
+    Idle,
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Report {
+    /// The harness's own id for the conversation that the session now shows.
+    Start(String),
+    /// Made by [`Report::state`] or [`Report::with_tool`].
+    State {
+        state: State,
+        tool: Option<String>,
+        detail: Option<String>,
+    },
+    Title(String),
+    /// What the user asked. It becomes the title of a session that has none yet.
+    Prompt(String),
+    /// Files probably changed.
+    Touched,
+}
+
+impl Report {
+    pub fn state(state: State) -> Self {
+        Self::State { state, tool: None, detail: None }
+    }
+
+    /// Trims and cuts the tool and its detail. Blank means absent, and a detail needs a tool.
+    pub fn with_tool(state: State, tool: &str, detail: &str) -> Self {
+        let tool = clip(tool, TOOL_CHARS);
+        let detail = tool.as_ref().and_then(|_| clip(detail, TOOL_CHARS));
+        Self::State { state, tool, detail }
+    }
+}
+
+/// Trimmed, then cut to `limit` characters; `None` if blank.
+pub(super) fn clip(text: &str, limit: usize) -> Option<String> {
+    Some(text.trim().chars().take(limit).collect::<String>()).filter(|text| !text.is_empty())
+}

@@ -1,0 +1,109 @@
+//! Reports as HTTP bodies, in both directions. `docs/hooks/fixtures/` pins them.
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::report::{Report, State};
+
+pub const BODY_BYTES: usize = 4096;
+
+/// The providers that lich accepts in a start. The first is meant when none is given.
+const LICH_PROVIDERS: &[&str] = &["claude", "codex", "opencode", "omp", "crush"];
+/// Those that only `umbel serve` accepts.
+const OTHER_PROVIDERS: &[&str] = &["copilot", "gemini", "pi"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    Start,
+    State,
+    Title,
+    Touched,
+}
+
+impl Route {
+    pub fn at(path: &str) -> Option<Self> {
+        let routes = [Self::Start, Self::State, Self::Title, Self::Touched];
+        routes.into_iter().find(|route| route.path() == path)
+    }
+
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Start => "/session-start",
+            Self::State => "/hook",
+            Self::Title => "/session-title",
+            Self::Touched => "/session-touched",
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Received {
+    pub session_id: String,
+    /// Only a start names it.
+    pub provider: Option<String>,
+    pub report: Report,
+}
+
+/// The request for a report, unless lich would refuse it.
+pub fn encode(session_id: &str, provider: &str, report: &Report) -> Option<(Route, String)> {
+    let mut body = json!({ "session_id": session_id });
+    let mut set = |name: &str, value: &str| body[name] = value.into();
+    let route = match report {
+        Report::Start(id) if LICH_PROVIDERS.contains(&provider) => {
+            set("provider_session_id", id);
+            set("provider", provider);
+            Route::Start
+        }
+        Report::State { state, tool, detail } => {
+            set("state", &state.to_string());
+            tool.iter().for_each(|tool| set("tool", tool));
+            detail.iter().for_each(|detail| set("detail", detail));
+            Route::State
+        }
+        Report::Title(title) => {
+            set("title", title);
+            Route::Title
+        }
+        Report::Touched => Route::Touched,
+        Report::Start(_) | Report::Prompt(_) => return None,
+    };
+    Some((route, body.to_string())).filter(|(_, body)| body.len() <= BODY_BYTES)
+}
+
+/// The report in a body, or why it is refused.
+pub fn decode(route: Route, body: &[u8]) -> Result<Received, String> {
+    let fields: Map<String, Value> =
+        serde_json::from_slice(body).map_err(|_| "body must be a JSON object")?;
+    // Absent, null and empty are all the same.
+    let text = |name: &str| match fields.get(name) {
+        None | Some(Value::Null) => Ok(""),
+        Some(value) => value.as_str().ok_or_else(|| format!("{name} must be a string")),
+    };
+    let given = |name: &str| text(name).map(|value| Some(value).filter(|value| !value.is_empty()));
+
+    let session_id = given("session_id")?.ok_or("session_id is required")?.to_owned();
+    let mut provider = None;
+    let report = match route {
+        Route::Start => {
+            let id = given("provider_session_id")?.or(given("claude_session_id")?);
+            let id = id.ok_or("provider_session_id is required")?;
+            let name = given("provider")?.unwrap_or(LICH_PROVIDERS[0]);
+            if !LICH_PROVIDERS.contains(&name) && !OTHER_PROVIDERS.contains(&name) {
+                return Err("provider must be a registered provider id".into());
+            }
+            provider = Some(name.to_owned());
+            Report::Start(id.to_owned())
+        }
+        Route::State => {
+            let state = State::deserialize(Value::from(text("state")?))
+                .map_err(|_| "state must be one of busy, done, waiting, idle")?;
+            Report::with_tool(state, text("tool")?, text("detail")?)
+        }
+        Route::Title => match text("title")?.trim() {
+            "" => return Err("title is required and must not be blank".into()),
+            title => Report::Title(title.to_owned()),
+        },
+        Route::Touched => Report::Touched,
+    };
+    Ok(Received { session_id, provider, report })
+}
