@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::fs::{File, TryLockError};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
@@ -68,6 +68,10 @@ impl Database {
     pub fn take_warning(&self) -> Option<String> {
         let kept = self.set_aside.take()?;
         Some(format!("the session database was damaged; it is set aside as {}", kept.display()))
+    }
+
+    pub fn last_write(&self) -> Option<SystemTime> {
+        suffixed(&self.path, "-wal").metadata().and_then(|log| log.modified()).ok()
     }
 
     /// Runs a query. With no database yet there is nothing to find, and none is made.

@@ -99,3 +99,31 @@ fn admit(
     (speaker.is_some() && speaker == session.status.provider_session_id.as_deref())
         || depth_below(process).is_some_and(|depth| depth <= own_depth)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn launched() -> Session {
+        let provider = Some("opencode".to_owned());
+        let mut session = Session { provider, process: Process::current(), ..Session::new("a", 0) };
+        session.status.provider_session_id = Some("own".into());
+        session
+    }
+
+    #[test]
+    fn the_first_event_sets_the_depth_and_a_deeper_one_is_a_nested_harness() {
+        let mut session = launched();
+        let mut admits = |speaker, depth| admit(&mut session, "opencode", speaker, |_| depth);
+        assert!(admits(Some("own"), Some(2)));
+        assert!(admits(Some("next"), Some(2)) && admits(None, Some(1)));
+        assert!(!admits(Some("nested"), Some(3)) && !admits(None, Some(3)));
+        assert!(!admits(Some("detached"), None));
+        assert!(admits(Some("own"), None), "a last report may outlive its harness");
+    }
+
+    #[test]
+    fn another_harness_is_never_the_session() {
+        assert!(!admit(&mut launched(), "crush", Some("own"), |_| Some(1)));
+    }
+}

@@ -76,10 +76,15 @@ pub struct Pane {
 impl Pane {
     /// The pane that this process runs in.
     pub fn current() -> Option<Self> {
+        let id = std::env::var("TMUX_PANE").ok().filter(|id| !id.is_empty())?;
+        Some(Self { socket: Self::current_socket()?, id })
+    }
+
+    /// The tmux server that this process runs under. A popup has a server but no pane.
+    pub fn current_socket() -> Option<String> {
         // The variable is `socket,server pid,session index`, and a socket's path may hold commas.
         let socket = std::env::var("TMUX").ok()?.rsplitn(3, ',').last()?.to_owned();
-        let id = std::env::var("TMUX_PANE").ok()?;
-        (!socket.is_empty() && !id.is_empty()).then_some(Self { socket, id })
+        Some(socket).filter(|socket| !socket.is_empty())
     }
 }
 

@@ -113,3 +113,6 @@ fn summary(prompt: &str) -> Option<String> {
     }
     Some(format!("{}…", clip(&line, PROMPT_CHARS - 1)?.trim_end()))
 }
+
+#[cfg(test)]
+mod tests;

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::time::SystemTime;
 
 use rusqlite::{Connection, Params, Row, params};
 
@@ -36,6 +37,11 @@ impl Store {
     /// Fails if the database is damaged, out of reach or from a newer umbel.
     pub fn check(&self) -> Result<()> {
         self.database.check()
+    }
+
+    /// A cheap hint for pollers. A process that dies writes nothing, so read now and then anyway.
+    pub fn last_write(&self) -> Option<SystemTime> {
+        self.database.last_write()
     }
 
     /// The sessions that have not ended, newest launch first.
@@ -201,3 +207,6 @@ fn decode(row: &Row) -> rusqlite::Result<Session> {
     let cwd = row.get::<_, Option<Vec<u8>>>(1)?.map(|bytes| OsString::from_vec(bytes).into());
     Ok(Session { id: row.get(0)?, cwd, ..record.unwrap_or_default() })
 }
+
+#[cfg(test)]
+mod tests;

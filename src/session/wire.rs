@@ -107,3 +107,54 @@ pub fn decode(route: Route, body: &[u8]) -> Result<Received, String> {
     };
     Ok(Received { session_id, provider, report })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fixtures() -> Vec<(Route, Value)> {
+        let files = [
+            (Route::Start, "start"),
+            (Route::State, "state"),
+            (Route::Title, "title"),
+            (Route::Touched, "touched"),
+        ];
+        let lines = |(route, name)| {
+            let root = env!("CARGO_MANIFEST_DIR");
+            let path = format!("{root}/docs/hooks/fixtures/session-{name}.jsonl");
+            let text = fs_err::read_to_string(path).unwrap();
+            text.lines()
+                .map(|line| (route, serde_json::from_str(line).unwrap()))
+                .collect::<Vec<_>>()
+        };
+        files.into_iter().flat_map(lines).collect()
+    }
+
+    #[test]
+    fn what_is_read_from_a_fixture_is_sent_on_as_its_accepted_form() {
+        for (route, case) in fixtures() {
+            let body = case["raw"].as_str().map_or(case["body"].to_string(), str::to_owned);
+            let received = match decode(route, body.as_bytes()) {
+                Ok(received) => received,
+                Err(reason) => {
+                    assert_eq!(case["reject"], reason, "{case}");
+                    continue;
+                }
+            };
+            assert_eq!(case["accept"]["provider"].as_str(), received.provider.as_deref());
+            let provider = received.provider.as_deref().unwrap_or("claude");
+            let sent = encode(&received.session_id, provider, &received.report);
+            let sent = sent.map(|(route, body)| (route, serde_json::from_str(&body).unwrap()));
+            let lich_takes_it = !["copilot", "gemini", "pi"].contains(&provider);
+            assert_eq!(sent, lich_takes_it.then(|| (route, case["accept"].clone())), "{case}");
+        }
+    }
+
+    #[test]
+    fn every_provider_has_a_fixture() {
+        let cases = fixtures();
+        for provider in [LICH_PROVIDERS, OTHER_PROVIDERS].concat() {
+            assert!(cases.iter().any(|(_, case)| case["accept"]["provider"] == provider));
+        }
+    }
+}

@@ -1,0 +1,165 @@
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use super::*;
+use crate::error::Exit;
+use crate::session::{NewSession, Process, State, begin};
+
+struct Fixture {
+    paths: Paths,
+    store: Store,
+    file: PathBuf,
+    _dir: tempfile::TempDir,
+}
+
+fn fixture() -> Fixture {
+    let dir = tempfile::tempdir().unwrap();
+    let paths = Paths::below(dir.path());
+    Fixture { store: Store::new(&paths), file: paths.state.join("sessions.db"), paths, _dir: dir }
+}
+
+impl Fixture {
+    /// The new session's id, and the launch's warning.
+    fn launch(&self, conversation: Option<&str>) -> (String, Option<String>) {
+        let new = NewSession {
+            harness: "opencode",
+            provider: "opencode",
+            bundle: Some("dev"),
+            cwd: std::ffi::OsStr::from_bytes(b"/caf\xe9").as_ref(),
+            provider_session_id: conversation,
+            forward: true,
+            options: "--isolate",
+        };
+        let begun = begin(&self.paths, &new);
+        (begun.variables[0].1.to_str().unwrap().to_owned(), begun.warning)
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        fs_err::read_dir(&self.paths.state).unwrap().map(|entry| entry.unwrap().path()).collect()
+    }
+}
+
+fn ids(sessions: Result<Vec<Session>>) -> Vec<String> {
+    sessions.unwrap().into_iter().map(|session| session.id).collect()
+}
+
+#[test]
+fn reading_creates_nothing_and_a_launch_creates_only_private_files() {
+    let fixture = fixture();
+    assert!(fixture.store.all().unwrap().is_empty() && !fixture.paths.state.exists());
+    let (id, warning) = fixture.launch(None);
+    assert_eq!(warning, None);
+    let session = fixture.store.find(&id[..4]).unwrap();
+    assert_eq!(session.cwd.unwrap().as_os_str().as_bytes(), b"/caf\xe9");
+    assert_eq!((session.process, &*session.options), (Process::current(), "--isolate"));
+    for path in fixture.files().iter().chain([&fixture.paths.state]) {
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
+    }
+}
+
+#[test]
+fn a_prefix_is_text_and_an_exact_id_wins() {
+    let Fixture { store, _dir, .. } = fixture();
+    for id in ["ab", "abc", "abd", "é1"] {
+        store.put(&Session::new(id, now())).unwrap();
+    }
+    let find = |prefix| store.find(prefix).map(|session| session.id).map_err(|error| error.exit);
+    assert_eq!((find("ab"), find("é")), (Ok("ab".into()), Ok("é1".into())));
+    assert_eq!((find("a"), find("")), (Err(Exit::Invalid), Err(Exit::Invalid)));
+    assert_eq!((find("a%"), find("a*")), (Err(Exit::NotFound), Err(Exit::NotFound)));
+}
+
+#[test]
+fn the_vanished_are_ended_on_disk_and_the_long_ended_are_forgotten() {
+    let Fixture { store, _dir, .. } = fixture();
+    let running = Session { process: Process::current(), ..Session::new("running", 0) };
+    let mut ancient = Session::new("ancient", now() - KEPT - DAY);
+    ancient.status.state = Some(State::Idle);
+    let silent = Session::new("silent", now() - 2 * DAY);
+    for session in [running, ancient, silent, Session::new("fresh", now())] {
+        store.database.write(|connection| insert(connection, &session)).unwrap();
+    }
+    assert_eq!(ids(store.live()), ["fresh", "running"]);
+    assert_eq!(store.peek("silent").unwrap().status.state, Some(State::Idle));
+    assert_eq!(ids(store.all()), ["fresh", "silent", "running"]);
+    assert_eq!(ids(store.recent(0)), ["fresh", "running"]);
+}
+
+#[test]
+fn a_resume_keeps_the_id_and_name_unless_the_conversation_is_still_open() {
+    let fixture = fixture();
+    let (first, _) = fixture.launch(Some("ses_1"));
+    fixture.store.rename(&first, "Mine").unwrap();
+    let (twin, _) = fixture.launch(Some("ses_1"));
+    assert_ne!(twin, first);
+    for id in [&first, &twin] {
+        let end = |s: &mut Session| (s.process, s.status.state) = (None, Some(State::Idle));
+        fixture.store.update(id, end, || None).unwrap();
+    }
+    let (again, _) = fixture.launch(Some("ses_1"));
+    assert!(again == twin || again == first);
+    let live = fixture.store.live().unwrap();
+    assert_eq!((live.len(), live[0].title()), (1, Some("Mine")));
+}
+
+#[test]
+fn a_damaged_database_is_set_aside_whole() {
+    let fixture = fixture();
+    let garbage = "not a database ".repeat(500);
+    crate::files::write_private(&fixture.file, &garbage).unwrap();
+    assert!(fixture.store.check().unwrap_err().message.ends_with("is damaged"));
+    let (id, warning) = fixture.launch(None);
+    let kept = warning.unwrap().split_once("set aside as ").unwrap().1.to_owned();
+    assert_eq!(fs_err::read_to_string(kept).unwrap(), garbage);
+    assert_eq!(ids(fixture.store.live()), [id]);
+    fixture.store.check().unwrap();
+}
+
+#[test]
+fn a_database_that_lost_its_table_or_its_pages_is_damaged_too() {
+    for wreck in ["DROP TABLE sessions", ""] {
+        let fixture = fixture();
+        fixture.launch(None);
+        let sql = format!("{wreck}; PRAGMA wal_checkpoint(TRUNCATE)");
+        Connection::open(&fixture.file).unwrap().execute_batch(&sql).unwrap();
+        let mut bytes = fs_err::read(&fixture.file).unwrap();
+        bytes[1024..].fill(0xff);
+        fs_err::write(&fixture.file, bytes).unwrap();
+        assert!(fixture.store.live().unwrap().is_empty());
+        assert!(fixture.store.take_warning().is_some());
+    }
+}
+
+#[test]
+fn a_newer_database_is_left_alone() {
+    let fixture = fixture();
+    fixture.launch(None);
+    Connection::open(&fixture.file).unwrap().execute_batch("PRAGMA user_version = 99").unwrap();
+    let before = fs_err::read(&fixture.file).unwrap();
+    assert!(fixture.launch(None).1.unwrap().ends_with("was written by a newer umbel"));
+    assert!(fixture.store.live().is_err());
+    assert_eq!(fs_err::read(&fixture.file).unwrap(), before);
+}
+
+#[test]
+fn a_locked_database_refuses_a_write_and_still_reads() {
+    let fixture = fixture();
+    let (id, _) = fixture.launch(None);
+    let other = Connection::open(&fixture.file).unwrap();
+    other.execute_batch("BEGIN EXCLUSIVE").unwrap();
+    assert!(fixture.launch(None).1.unwrap().ends_with("database is locked"));
+    assert_eq!(ids(fixture.store.live()), [id]);
+    assert!(!fixture.files().iter().any(|path| path.to_string_lossy().contains("broken")));
+}
+
+#[test]
+fn the_log_stays_short() {
+    let fixture = fixture();
+    let (id, _) = fixture.launch(None);
+    for _ in 0..400 {
+        fixture.store.update(&id, |session| session.status.reports += 1, || None).unwrap();
+        let log = fixture.paths.state.join("sessions.db-wal").metadata();
+        assert!(log.map_or(0, |log| log.len()) < 140 * 1024);
+    }
+    assert_eq!(fixture.store.find(&id).unwrap().status.reports, 400);
+}
