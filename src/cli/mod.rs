@@ -2,6 +2,13 @@
 
 mod output;
 mod prompt;
+mod ps;
+mod rename;
+mod serve;
+mod sessions;
+mod status;
+mod wait;
+mod watch;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -21,7 +28,14 @@ struct Cli {
 
 /// Each verb is a module with `Args` and `run(args, &Paths)`. Its help ends with an example.
 #[derive(Subcommand)]
-enum Verb {}
+enum Verb {
+    Ps(ps::Args),
+    Watch(watch::Args),
+    Wait(wait::Args),
+    Rename(rename::Args),
+    Status(status::Args),
+    Serve(serve::Args),
+}
 
 pub fn main(args: Vec<OsString>) -> ExitCode {
     match dispatch(args) {
@@ -35,5 +49,12 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
 
 fn dispatch(args: Vec<OsString>) -> Result<()> {
     let paths = Paths::from_env()?;
-    match Cli::parse_from(args).verb {}
+    match Cli::parse_from(args).verb {
+        Verb::Ps(args) => ps::run(args, &paths),
+        Verb::Watch(args) => watch::run(args, &paths),
+        Verb::Wait(args) => wait::run(args, &paths),
+        Verb::Rename(args) => rename::run(args, &paths),
+        Verb::Status(args) => status::run(args, &paths),
+        Verb::Serve(args) => serve::run(args, &paths),
+    }
 }

@@ -1,0 +1,25 @@
+//! `umbel serve`
+
+use super::output;
+use crate::error::Result;
+use crate::paths::Paths;
+use crate::session::{Host, Server};
+
+/// Accept reports from any lich client, on the loopback address only
+///
+/// Prints {"port": N, "token": "..."} when it is ready. Give these to a client as LICH_PORT and
+/// LICH_TOKEN, and it shows in `umbel ps` under its LICH_SESSION_ID.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  umbel serve --port 7420")]
+pub struct Args {
+    /// The port to listen on [default: a free one]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+}
+
+pub fn run(args: Args, paths: &Paths) -> Result<()> {
+    let server = Server::bind(args.port.unwrap_or(0))?;
+    output::raw(format!("{{\"port\": {}, \"token\": \"{}\"}}\n", server.port, server.token));
+    server.run(&Host { paths, harness_of: |_| None, warn: |text| output::warning(text) });
+    Ok(())
+}
