@@ -18,6 +18,8 @@ mod artifact;
 
 mod source;
 
+mod bundle;
+
 mod session;
 
 mod cli;

@@ -1,5 +1,6 @@
 //! The command line: one file per verb, and the only place that prints.
 
+mod approval;
 mod output;
 mod prompt;
 mod ps;

@@ -1,0 +1,371 @@
+//! Gathers the files that an artifact needs, and respells its paths to start from the one root.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::Payload;
+use super::resolve::Candidate;
+use crate::artifact::{
+    Artifact, File, Handler, Hook, Kind, Links, PLUGIN_ROOT, Piece, Server, Template, Transport,
+    Tree, slug,
+};
+use crate::error::Result;
+use crate::inputs::Inputs;
+
+const ROOT: &str = "${CLAUDE_PLUGIN_ROOT}";
+
+pub struct Anchorer<'a> {
+    inputs: &'a Inputs,
+    candidates: &'a [(String, Candidate)],
+    names: &'a [String],
+    /// Each carried directory and its place, such as `roots/kit`.
+    places: Vec<(PathBuf, String)>,
+    trees: HashMap<(PathBuf, PathBuf), Rc<Tree>>,
+    pub warnings: Vec<String>,
+}
+
+impl<'a> Anchorer<'a> {
+    pub fn new(
+        inputs: &'a Inputs,
+        candidates: &'a [(String, Candidate)],
+        names: &'a [String],
+    ) -> Self {
+        Self {
+            inputs,
+            candidates,
+            names,
+            places: Vec::new(),
+            trees: HashMap::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    pub fn anchor(&mut self, candidate: &Candidate, name: &str) -> Result<(Artifact, Payload)> {
+        let located = &candidate.located;
+        let mut payload = Payload::default();
+        if let Some(dir) = &located.dir {
+            let excluded = [&located.excluded[..], std::slice::from_ref(&located.file)].concat();
+            payload.own = self.read(candidate, dir, &excluded)?;
+        }
+        let own_place = format!("{}/{name}", candidate.kind().plural());
+        let mut artifact = located.artifact.clone();
+        match &mut artifact {
+            Artifact::Skill(prompt) | Artifact::Command(prompt) => {
+                let is_in_rules =
+                    prompt.allowed_tools.iter().any(|rule| rule.written.contains(PLUGIN_ROOT));
+                if is_in_rules && let Some(place) = self.carry_plugin(candidate, &mut payload)? {
+                    prompt
+                        .allowed_tools
+                        .iter_mut()
+                        .for_each(|rule| *rule = move_root(&rule.written, &place).into());
+                    prompt.mark_edited();
+                }
+                self.anchor_prose(&mut prompt.body, candidate, &mut payload)?;
+            }
+            Artifact::Agent(agent) => {
+                self.anchor_prose(&mut agent.body, candidate, &mut payload)?
+            }
+            Artifact::Hook(Hook { handler: Handler::Other(_), .. })
+            | Artifact::Mcp(Server { transport: Transport::Remote { .. }, .. }) => {}
+            Artifact::Hook(hook) => {
+                let plugin = self.carry_plugin(candidate, &mut payload)?;
+                let (Handler::Shell(command)
+                | Handler::Exec { program: command, .. }
+                | Handler::Other(command)) = &hook.handler;
+                let is_own = self.owns_script(command, candidate, &mut payload)?;
+                anchor_hook(hook, is_own.then_some(&own_place), plugin.as_deref());
+            }
+            Artifact::Mcp(server) => {
+                let plugin = self.carry_plugin(candidate, &mut payload)?;
+                let is_own = self.owns_script(&server.to_string(), candidate, &mut payload)?;
+                anchor_server(server, is_own.then_some(&own_place), plugin.as_deref());
+            }
+        }
+        Ok((artifact, payload))
+    }
+
+    /// Whether a leading `./` means the artifact's own directory. For an inline entry it does
+    /// if the script lies beside the bundle file; otherwise it is the project's.
+    fn owns_script(
+        &self,
+        command: &str,
+        candidate: &Candidate,
+        payload: &mut Payload,
+    ) -> Result<bool> {
+        let located = &candidate.located;
+        let Some(script) =
+            command.strip_prefix("./").and_then(|rest| rest.split_whitespace().next())
+        else {
+            return Ok(false);
+        };
+        if located.dir.is_some() || located.plugin.is_some() || script.contains("..") {
+            return Ok(located.dir.is_some());
+        }
+        let beside = located.file.with_file_name(script);
+        let is_beside = self.inputs.metadata(&beside).is_some_and(|found| found.is_file());
+        if is_beside {
+            payload.own.files.push(File::read(&beside, script.into())?);
+        }
+        Ok(is_beside)
+    }
+
+    fn anchor_prose(
+        &mut self,
+        body: &mut String,
+        candidate: &Candidate,
+        payload: &mut Payload,
+    ) -> Result<()> {
+        if body.contains(PLUGIN_ROOT) {
+            let place = self.carry_plugin(candidate, payload)?;
+            *body = move_root(body, place.as_deref().unwrap_or_default());
+        }
+        let mut anchored = String::new();
+        let mut rest = body.as_str();
+        while let Some(at) = rest.find("../") {
+            let is_path_char = |c: char| c.is_alphanumeric() || "._-/@+".contains(c);
+            let length = rest[at..].find(|c| !is_path_char(c)).unwrap_or(rest.len() - at);
+            let written = rest[at..at + length].trim_end_matches('.');
+            let starts_path = !rest[..at].ends_with(|c: char| is_path_char(c) || c == '}');
+            let moved =
+                if starts_path { self.carry_neighbour(written, candidate, payload)? } else { None };
+            anchored += &rest[..at];
+            anchored += moved.as_deref().unwrap_or(written);
+            rest = &rest[at + written.len()..];
+        }
+        *body = anchored + rest;
+        Ok(())
+    }
+
+    /// Where a `../` path will be, if it names a file that would otherwise be out of reach.
+    fn carry_neighbour(
+        &mut self,
+        written: &str,
+        candidate: &Candidate,
+        payload: &mut Payload,
+    ) -> Result<Option<String>> {
+        let located = &candidate.located;
+        let inner = written.trim_start_matches("../");
+        let ups = (written.len() - inner.len()) / "../".len();
+        let Some(base) = located.file.ancestors().nth(ups + 1) else { return Ok(None) };
+        let (first, below) = inner.split_once('/').unwrap_or((inner, ""));
+        if first.is_empty() || inner.contains("..") || !self.inputs.exists(&base.join(inner)) {
+            return Ok(None);
+        }
+        let neighbour = base.join(first);
+        let mut others = self.candidates.iter().zip(self.names);
+        let sibling = others.find(|((_, other), _)| {
+            other.kind() == Kind::Skill && other.located.dir.as_ref() == Some(&neighbour)
+        });
+        if let Some((_, name)) = sibling {
+            let still_resolves = candidate.kind() == Kind::Skill && ups == 1 && name == first;
+            return Ok((!still_resolves).then(|| format!("{ROOT}/skills/{name}/{below}")));
+        }
+        // In the pool, only what lies beside the artifact belongs to its source.
+        let is_in_source = match &candidate.boundary {
+            Some(root) => Links::Within(root).allows(&neighbour),
+            None => ups == 1 && located.dir.is_some(),
+        };
+        if !is_in_source {
+            self.warnings.push(format!(
+                "{} `{}` refers to {written}, which is outside its source and is not in the build",
+                candidate.kind(),
+                candidate.reference
+            ));
+            return Ok(None);
+        }
+        let place = self.carry(candidate, base, first.as_ref(), payload)?;
+        Ok(Some(format!("{ROOT}{place}/{inner}")))
+    }
+
+    fn carry_plugin(
+        &mut self,
+        candidate: &Candidate,
+        payload: &mut Payload,
+    ) -> Result<Option<String>> {
+        let plugin = candidate.located.plugin.as_ref();
+        plugin.map(|plugin| self.carry(candidate, &plugin.root, "".as_ref(), payload)).transpose()
+    }
+
+    /// Adds `root/part` to the payload, and gives the place of `root`, such as `/roots/kit`.
+    fn carry(
+        &mut self,
+        candidate: &Candidate,
+        root: &Path,
+        part: &Path,
+        payload: &mut Payload,
+    ) -> Result<String> {
+        let place = self.place_of(root, candidate);
+        let key = (root.to_owned(), part.to_owned());
+        if !self.trees.contains_key(&key) {
+            let mut tree =
+                self.read(candidate, &root.join(part).components().collect::<PathBuf>(), &[])?;
+            for file in &mut tree.files {
+                file.path = Path::new(&place).join(part).join(&file.path).components().collect();
+            }
+            self.trees.insert(key.clone(), Rc::new(tree));
+        }
+        if !payload.carried.iter().any(|tree| Rc::ptr_eq(tree, &self.trees[&key])) {
+            payload.carried.push(self.trees[&key].clone());
+        }
+        Ok(format!("/{place}"))
+    }
+
+    /// A name that depends on no path of this machine, so that worktrees share approval.
+    fn place_of(&mut self, root: &Path, candidate: &Candidate) -> String {
+        if let Some((_, place)) = self.places.iter().find(|(known, _)| known == root) {
+            return place.clone();
+        }
+        let inside =
+            candidate.boundary.as_ref().and_then(|boundary| root.strip_prefix(boundary).ok());
+        let name =
+            slug(&format!("{} {}", candidate.source(), inside.unwrap_or("".as_ref()).display()));
+        let mut place = format!("roots/{name}");
+        while self.places.iter().any(|(_, taken)| *taken == place) {
+            place.push('_');
+        }
+        self.places.push((root.to_owned(), place.clone()));
+        place
+    }
+
+    fn read(&mut self, candidate: &Candidate, dir: &Path, excluded: &[PathBuf]) -> Result<Tree> {
+        let unstamped = Inputs::default();
+        let inputs = if candidate.commit.is_some() { &unstamped } else { self.inputs };
+        let links = candidate.boundary.as_deref().map_or(Links::Anywhere, Links::Within);
+        let mut tree = Tree::read(dir, excluded, links, inputs)?;
+        self.warnings.append(&mut tree.skipped);
+        Ok(tree)
+    }
+}
+
+/// Appends `place` to every spelling of the root in text that no shell reads.
+fn move_root(text: &str, place: &str) -> String {
+    let mut template = Template::parse(text);
+    template.bind(PLUGIN_ROOT, &format!("{ROOT}{place}"));
+    template.to_string().replace("$CLAUDE_PLUGIN_ROOT", &format!("{ROOT}{place}"))
+}
+
+fn anchor_hook(hook: &mut Hook, own: Option<&String>, plugin: Option<&str>) {
+    match &mut hook.handler {
+        Handler::Shell(command) => {
+            *command = quote_root(command);
+            if let Some(own) = own {
+                *command = format!("\"${PLUGIN_ROOT}\"/{own}/{}", &command["./".len()..]);
+            }
+            if let Some(place) = plugin {
+                *command = format!("export {PLUGIN_ROOT}=\"${PLUGIN_ROOT}\"{place}; {command}");
+            }
+        }
+        Handler::Exec { program, args } => {
+            for word in args.iter_mut().chain([&mut *program]) {
+                *word = move_root(word, plugin.unwrap_or_default());
+            }
+            if let Some(own) = own {
+                *program = format!("{ROOT}/{own}/{}", &program["./".len()..]);
+            }
+            if let Some(place) = plugin {
+                // `env` would take a program whose path holds `=` for one more variable.
+                let script = format!("export {PLUGIN_ROOT}=\"$0\"; exec \"$@\"");
+                let program = std::mem::replace(program, "sh".to_owned());
+                args.splice(..0, ["-c".to_owned(), script, format!("{ROOT}{place}"), program]);
+            }
+        }
+        Handler::Other(_) => {}
+    }
+}
+
+fn anchor_server(server: &mut Server, own: Option<&String>, plugin: Option<&str>) {
+    for template in server.templates_mut() {
+        *template = Template::parse(&move_root(&template.to_string(), plugin.unwrap_or_default()));
+    }
+    let Transport::Stdio { command, env, .. } = &mut server.transport else { return };
+    if let (Some(own), Some(Piece::Text(start))) = (own, command.0.first_mut()) {
+        *start = format!("/{own}/{}", &start["./".len()..]);
+        command.0.insert(0, Piece::Variable { name: PLUGIN_ROOT.to_owned(), default: None });
+    }
+    if let Some(place) = plugin {
+        env.insert(PLUGIN_ROOT.to_owned(), Template::parse(&format!("{ROOT}{place}")));
+    }
+}
+
+/// Respells the root so that the shell reads it from the environment, as one word.
+///
+/// Claude Code pastes the path over `${CLAUDE_PLUGIN_ROOT}`, which breaks on spaces and quotes.
+fn quote_root(command: &str) -> String {
+    const ONE_WORD: &str = "${CLAUDE_PLUGIN_ROOT:+\"$CLAUDE_PLUGIN_ROOT\"}";
+    let mut quoted = String::new();
+    let mut quote = None;
+    let mut rest = command;
+    while let Some(c) = rest.chars().next() {
+        let mut length = c.len_utf8();
+        match (c, quote, root_spelling(rest)) {
+            (_, Some('\''), Some(spelling)) if spelling == ROOT => {
+                quoted += &format!("'{ONE_WORD}'");
+                length = spelling.len();
+            }
+            (_, None | Some('"'), Some(spelling)) => {
+                quoted += ONE_WORD;
+                length = spelling.len();
+            }
+            _ => {
+                match (c, quote) {
+                    ('\\', None | Some('"')) => {
+                        length += rest[1..].chars().next().map_or(0, char::len_utf8)
+                    }
+                    ('\'' | '"', None) => quote = Some(c),
+                    _ if quote == Some(c) => quote = None,
+                    _ => {}
+                }
+                quoted += &rest[..length];
+            }
+        }
+        rest = &rest[length..];
+    }
+    quoted
+}
+
+/// The reference to the root that `text` starts with: bare, braced, or with a plain default.
+fn root_spelling(text: &str) -> Option<&str> {
+    let after = match text.strip_prefix("${CLAUDE_PLUGIN_ROOT") {
+        Some(after) => {
+            let (default, after) = after.split_once('}')?;
+            (default.is_empty() || (default.starts_with(":-") && !default.contains('{')))
+                .then_some(after)?
+        }
+        None => text
+            .strip_prefix("$CLAUDE_PLUGIN_ROOT")
+            .filter(|after| !after.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_'))?,
+    };
+    Some(&text[..text.len() - after.len()])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_the_root_is_one_word_with_the_path_in_it() {
+        let root = "/a b/\"$c'";
+        for spelling in [
+            "${CLAUDE_PLUGIN_ROOT}/x",
+            "$CLAUDE_PLUGIN_ROOT/x",
+            "\"${CLAUDE_PLUGIN_ROOT}/x\"",
+            "\"${CLAUDE_PLUGIN_ROOT}\"/x",
+            "'${CLAUDE_PLUGIN_ROOT}/x'",
+            "${CLAUDE_PLUGIN_ROOT:-.}/x",
+            "\"$(printf %s \"${CLAUDE_PLUGIN_ROOT}/x\")\"",
+        ] {
+            let command = quote_root(&format!("printf '[%s]' {spelling}"));
+            assert!(!command.contains(ROOT), "{command}");
+            let output = std::process::Command::new("sh")
+                .args(["-c", &command])
+                .env(PLUGIN_ROOT, root)
+                .output();
+            assert_eq!(
+                String::from_utf8(output.unwrap().stdout).unwrap(),
+                format!("[{root}/x]"),
+                "{spelling}"
+            );
+        }
+    }
+}

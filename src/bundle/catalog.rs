@@ -1,0 +1,92 @@
+//! Every bundle file in reach: the project's, then the user's.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::{Manifest, Places, Project, Scope};
+use crate::error::{Error, Result};
+use crate::suggest::did_you_mean;
+
+#[derive(Clone, Debug)]
+pub struct Listing {
+    pub name: String,
+    pub path: PathBuf,
+    pub scope: Scope,
+    /// A broken file fails only the commands that need it.
+    pub manifest: Result<Rc<Manifest>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    /// Nearest scope first, and by name within one. The first of a name shadows the rest.
+    pub listings: Vec<Listing>,
+}
+
+impl Catalog {
+    pub fn load(places: Places<'_>) -> Result<Self> {
+        let project = places.project.bundle_roots.iter();
+        let project = project.map(|root| (Project::bundles_of(root), Scope::Project(root.clone())));
+        let mut listings = Vec::new();
+        for (dir, scope) in project.chain([(places.paths.user_bundles(), Scope::User)]) {
+            let paths = places.inputs.list(&dir)?.into_iter().filter(|path| is_bundle_file(path));
+            let mut found: Vec<_> = paths
+                .filter_map(|path| {
+                    let text = places.inputs.read_text(&path).transpose()?;
+                    Some(Listing::new(path, scope.clone(), text))
+                })
+                .collect();
+            // Of two files with one name, the one called after it is meant, and the other a copy.
+            found
+                .sort_by_key(|listing| (listing.name.clone(), stem(&listing.path) != listing.name));
+            listings.extend(found);
+        }
+        Ok(Self { listings })
+    }
+
+    pub fn listing(&self, name: &str) -> Option<&Listing> {
+        self.listings.iter().find(|listing| listing.name == name)
+    }
+
+    pub fn get(&self, name: &str) -> Result<Rc<Manifest>> {
+        let listing = self.listing(name).ok_or_else(|| {
+            let names = self.listings.iter().map(|listing| &listing.name);
+            let hint = did_you_mean(name, names).unwrap_or_else(|| {
+                "`umbel list` shows the bundles, and `umbel init` makes one".to_owned()
+            });
+            Error::not_found(format!("bundle `{name}` not found")).hint(hint)
+        })?;
+        listing.manifest.clone()
+    }
+
+    pub fn is_shadowed(&self, listing: &Listing) -> bool {
+        self.listing(&listing.name).is_some_and(|first| first.path != listing.path)
+    }
+}
+
+impl Listing {
+    fn new(path: PathBuf, scope: Scope, text: Result<String>) -> Self {
+        let manifest = text.clone().and_then(|text| Manifest::parse(&path, scope.clone(), &text));
+        let name = match &manifest {
+            Ok(manifest) => manifest.name.clone(),
+            Err(_) => text.ok().as_deref().and_then(claimed_name).unwrap_or_else(|| stem(&path)),
+        };
+        Self { name, path, scope, manifest: manifest.map(Rc::new) }
+    }
+}
+
+/// The name in a broken file, which must still shadow the user's bundle of that name.
+fn claimed_name(text: &str) -> Option<String> {
+    let value = text.lines().find_map(|line| line.strip_prefix("name:"))?;
+    let name = value.split('#').next()?.trim().trim_matches(['"', '\'']);
+    super::check_name(name).ok().map(|()| name.to_owned())
+}
+
+fn is_bundle_file(path: &Path) -> bool {
+    let is_markdown =
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"));
+    is_markdown && !stem(path).starts_with('.') && stem(path) != "README"
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}

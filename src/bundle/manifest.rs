@@ -1,0 +1,288 @@
+//! One bundle file.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+
+use crate::artifact::{Artifact, Hook, Kind, Located, Server, Settings, slug};
+use crate::document::{Field, Markdown, Node, Value};
+use crate::error::{Error, Location, Result};
+use crate::suggest::did_you_mean;
+
+pub const FIELDS: &[&str] = &[
+    "name",
+    "description",
+    "extends",
+    "deps",
+    "skills",
+    "agents",
+    "hooks",
+    "mcps",
+    "commands",
+    "instructions",
+    "mergeMcp",
+    "isolate",
+    "bridgeHooks",
+    "settings",
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// In `.claude/bundles/` of this directory.
+    Project(PathBuf),
+    User,
+}
+
+impl Scope {
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Project(_) => "project",
+            Self::User => "user",
+        }
+    }
+}
+
+/// A piece of text and where it stands.
+#[derive(Clone, Debug)]
+pub struct Written {
+    pub text: String,
+    pub location: Location,
+}
+
+#[derive(Clone, Debug)]
+pub enum Entry {
+    /// `<source>/<leaf>` or `<source>/*`.
+    Reference(Kind, Written),
+    Inline(Box<Located>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    pub path: PathBuf,
+    pub scope: Scope,
+    /// The whole file.
+    pub text: String,
+    pub name: String,
+    pub description: Option<String>,
+    pub extends: Vec<Written>,
+    /// Each alias and its coordinate, which is parsed only when it is used.
+    pub deps: IndexMap<String, Written>,
+    /// In kind order.
+    pub entries: Vec<Entry>,
+    pub instructions: Option<String>,
+    pub merge_mcp: Option<bool>,
+    pub isolate: Option<bool>,
+    pub bridge_hooks: Option<bool>,
+    pub settings: Settings,
+    pub body: String,
+    pub warnings: Vec<String>,
+}
+
+pub fn check_name(name: &str) -> Result<()> {
+    if name.len() >= 2 && is_alias(name) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("`{name}` cannot be a bundle's name"))
+        .hint("use 2 to 41 lower-case letters, digits and hyphens, starting with a letter"))
+}
+
+fn is_alias(text: &str) -> bool {
+    text.len() <= 41
+        && text.starts_with(|c: char| c.is_ascii_lowercase())
+        && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+}
+
+impl Manifest {
+    pub fn parse(path: &Path, scope: Scope, text: &str) -> Result<Self> {
+        let Markdown { mut header, has_header, body, .. } = Markdown::parse(path, text)?;
+        let warnings = drop_unknown_fields(&mut header)?;
+        let name = header.get("name").ok_or_else(|| {
+            let cause = if has_header { "has no `name`" } else { "has no frontmatter" };
+            header
+                .error(format!("this bundle {cause}"))
+                .hint("start the file with the lines `---`, `name: my-bundle` and `---`")
+        })?;
+        check_name(name.text("name")?).map_err(|error| error.at(name.location()))?;
+        let flag = |name| header.get(name).map(|value| value.boolean(name)).transpose();
+        let parents = header.get("extends").map(Node::items).unwrap_or_default();
+        let mut entries = Vec::new();
+        for kind in Kind::ALL {
+            if let Some(list) = header.get(kind.plural()) {
+                entries.extend(parse_entries(kind, list, path)?);
+            }
+        }
+        Ok(Self {
+            path: path.to_owned(),
+            scope,
+            text: text.to_owned(),
+            name: name.text("name")?.to_owned(),
+            description: header.get("description").and_then(Node::scalar).map(str::to_owned),
+            extends: words(parents, "extends")?,
+            deps: header.get("deps").map(parse_deps).transpose()?.unwrap_or_default(),
+            entries,
+            instructions: header.get("instructions").map(parse_instructions).transpose()?,
+            merge_mcp: flag("mergeMcp")?,
+            isolate: flag("isolate")?,
+            bridge_hooks: flag("bridgeHooks")?,
+            settings: header.get("settings").map(Settings::parse).transpose()?.unwrap_or_default(),
+            body,
+            warnings,
+        })
+    }
+}
+
+/// A near miss is an error, since ignoring `hook:` would lose a guard. Anything else only warns.
+fn drop_unknown_fields(header: &mut Node) -> Result<Vec<String>> {
+    let Value::Map(fields) = &mut header.value else { return Ok(Vec::new()) };
+    let is_known = |field: &Field| {
+        // `Skills` and `SKILLS` are styles of writing, but `mergemcp` is a slip.
+        let is_styled = field.name.starts_with(|c: char| c.is_ascii_uppercase());
+        FIELDS.iter().any(|known| *known == field.name || (is_styled && field.is(known)))
+    };
+    let mut warnings = Vec::new();
+    for field in fields.iter().filter(|field| !is_known(field)) {
+        let name = &field.name;
+        let unknown = format!("unknown field `{name}`");
+        if let Some(near) = FIELDS.iter().find(|known| strsim::levenshtein(name, known) == 1) {
+            return Err(field.key.error(unknown).hint(format!("did you mean `{near}`?")));
+        }
+        if ["permissions", "deny", "ask"].iter().any(|rules| field.is(rules)) {
+            return Err(field
+                .key
+                .error(format!("`{name}` is in the wrong place, and would restrict nothing"))
+                .hint("write it like `settings: {permissions: {deny: [...]}}`"));
+        }
+        let hint = did_you_mean(name, FIELDS).map(|hint| format!("; {hint}")).unwrap_or_default();
+        warnings.push(format!("{}: {unknown} is ignored{hint}", field.key.location()));
+    }
+    fields.retain(is_known);
+    Ok(warnings)
+}
+
+fn written(node: &Node, what: &str) -> Result<Written> {
+    Ok(Written { text: node.text(what)?.trim().to_owned(), location: node.location() })
+}
+
+/// Each item as text. No name or reference holds a comma, so `a, b` is two.
+fn words(items: &[Node], what: &str) -> Result<Vec<Written>> {
+    let mut words = Vec::new();
+    for item in items {
+        let Written { text, location } = written(item, what)?;
+        words.extend(
+            text.split(',')
+                .map(|word| Written { text: word.trim().to_owned(), location: location.clone() }),
+        );
+    }
+    Ok(words)
+}
+
+fn parse_deps(map: &Node) -> Result<IndexMap<String, Written>> {
+    let deps = map.fields("deps")?.iter().map(|field| {
+        if !is_alias(&field.name) {
+            return Err(field
+                .key
+                .error(format!("`{}` cannot be a dependency's alias", field.name))
+                .hint(
+                    "use up to 41 lower-case letters, digits and hyphens, starting with a letter",
+                ));
+        }
+        match written(&field.value, &field.name) {
+            Ok(coordinate) if !coordinate.text.is_empty() => Ok((field.name.clone(), coordinate)),
+            _ => {
+                Err(field.value.mistyped(&field.name, "a coordinate such as `github:org/repo@v1`"))
+            }
+        }
+    });
+    deps.collect()
+}
+
+fn parse_instructions(value: &Node) -> Result<String> {
+    let paragraphs = value.items().iter().map(|item| item.text("instructions").map(str::trim_end));
+    Ok(paragraphs.collect::<Result<Vec<_>>>()?.join("\n"))
+}
+
+fn parse_entries(kind: Kind, list: &Node, path: &Path) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for item in list.items() {
+        match &item.value {
+            Value::Map(fields) if matches!(kind, Kind::Hook | Kind::Mcp) => {
+                // `{db: {command: x}}`, the shape that `.mcp.json` has.
+                let is_keyed =
+                    fields.iter().all(|field| matches!(field.value.value, Value::Map(_)));
+                if is_keyed {
+                    for field in fields {
+                        entries.push(parse_inline(
+                            kind,
+                            Some(field.name.clone()),
+                            &field.value,
+                            path,
+                        )?);
+                    }
+                } else {
+                    entries.push(parse_inline(kind, item.text_of("name")?, item, path)?);
+                }
+            }
+            Value::Map(_) | Value::List(_) | Value::Null => {
+                return Err(item.mistyped(kind.plural(), "a list of `<source>/<leaf>` references"));
+            }
+            _ => {
+                let references = words(std::slice::from_ref(item), kind.plural())?;
+                entries.extend(references.into_iter().map(|text| Entry::Reference(kind, text)));
+            }
+        }
+    }
+    Ok(entries)
+}
+
+fn parse_inline(kind: Kind, name: Option<String>, map: &Node, path: &Path) -> Result<Entry> {
+    let (name, artifact) = if kind == Kind::Hook {
+        let hook = Hook::parse_inline(map)?;
+        (
+            name.unwrap_or_else(|| slug(&format!("{} {}", hook.event, hook.matcher))),
+            Artifact::Hook(hook),
+        )
+    } else {
+        let server = Server::parse(map)?;
+        let unnamed = || {
+            map.error("this MCP server has no `name`").hint("add one: its tools are named after it")
+        };
+        (name.ok_or_else(unnamed)?, Artifact::Mcp(server))
+    };
+    Ok(Entry::Inline(Box::new(Located::inline(&name, artifact, path))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(fields: &str) -> Result<Manifest> {
+        Manifest::parse("b.md".as_ref(), Scope::User, &format!("---\nname: web\n{fields}\n---\n"))
+    }
+
+    #[test]
+    fn a_near_miss_fails_and_any_other_field_warns() {
+        for (field, meant) in [("hook", "hooks"), ("mergemcp", "mergeMcp")] {
+            let error = parse(&format!("{field}: x")).unwrap_err();
+            assert_eq!(error.to_string(), format!("b.md:3: unknown field `{field}`"));
+            assert_eq!(error.hints, [format!("did you mean `{meant}`?")]);
+        }
+        let warnings = parse("owner: me\nsklils: [a/b]").unwrap().warnings;
+        assert_eq!(warnings[0], "b.md:3: unknown field `owner` is ignored");
+        assert!(warnings[1].ends_with("did you mean `skills`?"));
+        assert!(parse("permissions: {deny: [Bash]}").is_err());
+    }
+
+    #[test]
+    fn lists_are_taken_as_people_type_them() {
+        for fields in ["skills: [a/b, a/c]", "Skills: a/b, a/c", "SKILLS:\n- a/b\n- a/c\nagents:"] {
+            assert_eq!(parse(fields).unwrap().entries.len(), 2, "{fields}");
+        }
+        for fields in ["mcps: [{name: db, command: x}]", "mcps: {db: {command: x}}"] {
+            let entries = parse(fields).unwrap().entries;
+            assert!(
+                matches!(&entries[..], [Entry::Inline(server)] if server.name == "db"),
+                "{fields}"
+            );
+        }
+    }
+}

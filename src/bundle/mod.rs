@@ -1,0 +1,132 @@
+//! Bundles: finding one in the [`Catalog`], and resolving its [`Manifest`] into a [`Bundle`].
+
+mod anchor;
+mod catalog;
+mod extends;
+mod manifest;
+mod naming;
+mod pin;
+mod pool;
+mod project;
+mod resolve;
+mod review;
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+pub use self::catalog::{Catalog, Listing};
+pub use self::manifest::{Entry, Manifest, Scope, check_name};
+pub use self::pin::{Pin, VANILLA};
+pub use self::project::Project;
+pub use self::resolve::Resolver;
+pub use self::review::review;
+use crate::artifact::{Agent, Hook, Kind, Prompt, Server, Settings, Tree};
+
+/// A bundle with its parents folded in and every reference read.
+///
+/// It is relocatable: in every artifact, `CLAUDE_PLUGIN_ROOT` means the root of a directory that
+/// holds each item's files in `<kind>/<name>/` and the carried trees at their own paths.
+#[derive(Clone, Debug, Default)]
+pub struct Bundle {
+    pub name: String,
+    pub description: Option<String>,
+    pub body: String,
+    /// Ancestors first, the requested bundle last.
+    pub layers: Vec<Rc<Manifest>>,
+    pub skills: Vec<Item<Prompt>>,
+    pub agents: Vec<Item<Agent>>,
+    pub hooks: Vec<Item<Hook>>,
+    pub mcps: Vec<Item<Server>>,
+    pub commands: Vec<Item<Prompt>>,
+    pub instructions: Option<String>,
+    pub settings: Settings,
+    pub merge_mcp: Option<bool>,
+    pub isolate: Option<bool>,
+    pub bridge_hooks: Option<bool>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Item<T> {
+    /// Unique in its kind, and safe as a file name.
+    pub name: String,
+    pub artifact: T,
+    pub origin: Origin,
+    pub payload: Payload,
+}
+
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub kind: Kind,
+    /// `<source>/<leaf>`, or for an inline entry `<bundle>/<name>`.
+    pub reference: String,
+    /// The bundle that lists it.
+    pub layer: String,
+    /// The file that defines it.
+    pub file: PathBuf,
+    /// The locked commit, when it comes from a git dependency.
+    pub commit: Option<String>,
+    /// The name that its author gave it.
+    pub written_name: String,
+    /// The name of the plugin that it came in.
+    pub plugin: Option<String>,
+    /// What it does, in its author's words.
+    pub summary: String,
+    /// The artifact as written, if it can run anything.
+    pub runnable: Option<String>,
+}
+
+/// The files that an item needs.
+#[derive(Clone, Debug, Default)]
+pub struct Payload {
+    /// Its own, without its marker file.
+    pub own: Tree,
+    /// What it reaches outside itself, with paths relative to the root, such as `roots/kit/lib.sh`.
+    pub carried: Vec<Rc<Tree>>,
+}
+
+impl Bundle {
+    /// Every item without its artifact, in kind order.
+    pub fn items(&self) -> impl Iterator<Item = (&str, &Origin, &Payload)> {
+        fn parts<T>(items: &[Item<T>]) -> impl Iterator<Item = (&str, &Origin, &Payload)> {
+            items.iter().map(|item| (item.name.as_str(), &item.origin, &item.payload))
+        }
+        parts(&self.skills)
+            .chain(parts(&self.agents))
+            .chain(parts(&self.hooks))
+            .chain(parts(&self.mcps))
+            .chain(parts(&self.commands))
+    }
+
+    /// The merged manifest, in the order of the format's reference.
+    pub fn to_json(&self) -> serde_json::Map<String, serde_json::Value> {
+        let mut fields = serde_json::Map::new();
+        let mut set = |key: &str, value: serde_json::Value| {
+            if !value.is_null() {
+                fields.insert(key.to_owned(), value);
+            }
+        };
+        set("name", self.name.as_str().into());
+        set("description", self.description.clone().into());
+        for kind in Kind::ALL {
+            let of_kind = self.items().filter(|(_, origin, _)| origin.kind == kind);
+            let references: Vec<_> =
+                of_kind.map(|(_, origin, _)| origin.reference.as_str()).collect();
+            set(kind.plural(), (!references.is_empty()).then_some(references).into());
+        }
+        set("instructions", self.instructions.clone().into());
+        set("mergeMcp", self.merge_mcp.into());
+        set("isolate", self.isolate.into());
+        set("bridgeHooks", self.bridge_hooks.into());
+        set("settings", Some(self.settings.to_json()).filter(|map| !map.is_empty()).into());
+        fields
+    }
+}
+
+/// What the catalog and the resolver read from.
+#[derive(Clone, Copy)]
+pub struct Places<'a> {
+    pub paths: &'a crate::paths::Paths,
+    pub project: &'a Project,
+    pub inputs: &'a crate::inputs::Inputs,
+}

@@ -1,0 +1,67 @@
+//! Which project the working directory belongs to.
+
+use std::path::{Path, PathBuf};
+
+use super::pin;
+use crate::inputs::Inputs;
+use crate::paths::Paths;
+
+#[derive(Clone, Debug)]
+pub struct Project {
+    /// The nearest directory with a pin, `.claude/` or `.git`, else the working directory.
+    pub root: PathBuf,
+    /// The nearest pin, else where one would be written.
+    pub pin: PathBuf,
+    /// The directories whose `.claude/bundles/` count, nearest first.
+    pub bundle_roots: Vec<PathBuf>,
+}
+
+impl Project {
+    pub fn find(paths: &Paths, inputs: &Inputs) -> Self {
+        let above = below_home(&paths.cwd, paths);
+        let pinned = above.iter().position(|dir| inputs.exists(&dir.join(pin::FILE_NAME)));
+        let repository = above.iter().position(|dir| inputs.exists(&dir.join(".git")));
+        let marked = above.iter().position(|dir| inputs.is_dir(&dir.join(".claude")));
+        let nearest = [pinned, repository, marked].into_iter().flatten().min();
+        let root = nearest.map_or(paths.cwd.as_path(), |index| above[index]).to_owned();
+        // A package's pin may name the repository's bundle, and an outer pin one beside itself.
+        let farthest = pinned.max(repository).max(nearest);
+        let bundle_roots = match nearest.zip(farthest) {
+            Some((from, to)) => above[from..=to].iter().map(|dir| dir.to_path_buf()).collect(),
+            None => vec![root.clone()],
+        };
+        let pin = pinned.map_or(root.as_path(), |index| above[index]).join(pin::FILE_NAME);
+        Self { root, pin, bundle_roots }
+    }
+
+    pub fn bundles_of(root: &Path) -> PathBuf {
+        root.join(".claude/bundles")
+    }
+
+    /// What identifies the repository around `dir`: the same for all of its worktrees.
+    pub fn repository(dir: &Path, paths: &Paths, inputs: &Inputs) -> PathBuf {
+        let top = below_home(dir, paths).into_iter().find(|dir| inputs.exists(&dir.join(".git")));
+        let Some(top) = top else { return dir.to_owned() };
+        let git = top.join(".git");
+        main_git_dir(&git, inputs).unwrap_or(git)
+    }
+}
+
+fn below_home<'a>(start: &'a Path, paths: &Paths) -> Vec<&'a Path> {
+    let real_home = paths.home.canonicalize().unwrap_or_else(|_| paths.home.clone());
+    start.ancestors().take_while(|dir| *dir != real_home && *dir != paths.home).collect()
+}
+
+/// The repository that a worktree's `.git` file leads to.
+fn main_git_dir(git_file: &Path, inputs: &Inputs) -> Option<PathBuf> {
+    let follow = |file: &Path, prefix: &str| {
+        let text = inputs.read_text(file).ok()??;
+        file.parent()?.join(text.strip_prefix(prefix)?.trim()).canonicalize().ok()
+    };
+    let own_dir = inputs.is_file(git_file).then(|| follow(git_file, "gitdir:"))??;
+    let main = follow(&own_dir.join("commondir"), "")?;
+    // Anyone can write a `.git` file: only the repository can say that the worktree is its own.
+    let is_acknowledged = own_dir.parent()? == main.join("worktrees")
+        && follow(&own_dir.join("gitdir"), "")? == git_file;
+    is_acknowledged.then_some(main)
+}

@@ -1,0 +1,179 @@
+//! From a manifest to a [`Bundle`].
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use super::anchor::Anchorer;
+use super::{Bundle, Catalog, Entry, Item, Manifest, Origin, Places, extends, naming, pool};
+use crate::artifact::{Artifact, Kind, Located};
+use crate::error::{Error, Exit, Result};
+
+/// An artifact that a layer asked for, before it has its final name.
+pub struct Candidate {
+    pub located: Located,
+    /// `<source>/<leaf>`.
+    pub reference: String,
+    /// Two candidates of one kind with the same identity are one artifact, and the later wins.
+    pub identity: String,
+    /// The canonical directory that its links may not leave. The user's own files have none.
+    pub boundary: Option<PathBuf>,
+    /// The locked commit of a git dependency, whose files never change.
+    pub commit: Option<String>,
+}
+
+impl Candidate {
+    /// One of the user's own.
+    pub fn own(located: Located, reference: String) -> Self {
+        Self { located, identity: reference.clone(), reference, boundary: None, commit: None }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.located.artifact.kind()
+    }
+
+    pub fn source(&self) -> &str {
+        self.reference.split('/').next().unwrap_or_default()
+    }
+}
+
+pub struct Resolver<'a> {
+    pub places: Places<'a>,
+    pub catalog: &'a Catalog,
+}
+
+impl Resolver<'_> {
+    /// The manifest need not be on disk, but its parents are taken from the catalog.
+    pub fn resolve(&self, manifest: Rc<Manifest>) -> Result<Bundle> {
+        let mut bundle = Bundle {
+            name: manifest.name.clone(),
+            body: manifest.body.clone(),
+            layers: extends::layers(manifest, self.catalog)?,
+            ..Bundle::default()
+        };
+        for layer in bundle.layers.clone() {
+            fold(&mut bundle, &layer);
+        }
+        let candidates = self.gather(&bundle.layers)?;
+        let names = naming::assign(&candidates);
+        let mut anchorer = Anchorer::new(self.places.inputs, &candidates, &names);
+        for ((layer, candidate), name) in candidates.iter().zip(&names) {
+            let origin = origin(layer, candidate);
+            let (artifact, payload) = anchorer.anchor(candidate, name)?;
+            let name = name.clone();
+            match artifact {
+                Artifact::Skill(artifact) => {
+                    bundle.skills.push(Item { name, artifact, origin, payload })
+                }
+                Artifact::Agent(artifact) => {
+                    bundle.agents.push(Item { name, artifact, origin, payload })
+                }
+                Artifact::Hook(artifact) => {
+                    bundle.hooks.push(Item { name, artifact, origin, payload })
+                }
+                Artifact::Mcp(artifact) => {
+                    bundle.mcps.push(Item { name, artifact, origin, payload })
+                }
+                Artifact::Command(artifact) => {
+                    bundle.commands.push(Item { name, artifact, origin, payload })
+                }
+            }
+        }
+        bundle.warnings.extend(anchorer.warnings);
+        naming::follow_renames(&mut bundle);
+        let mut seen = std::collections::HashSet::new();
+        bundle.warnings.retain(|warning| seen.insert(warning.clone()));
+        Ok(bundle)
+    }
+
+    /// Every reference that the pool can satisfy, for pickers.
+    pub fn pool_references(&self, kind: Kind) -> Result<Vec<String>> {
+        pool::references(kind, self.places)
+    }
+
+    /// Each layer's artifacts with that layer's name, ancestors first. All misses are reported together.
+    fn gather(&self, layers: &[Rc<Manifest>]) -> Result<Vec<(String, Candidate)>> {
+        let mut gathered = indexmap::IndexMap::new();
+        let mut misses = Vec::new();
+        for layer in layers {
+            for entry in &layer.entries {
+                let found = match entry {
+                    Entry::Inline(located) => Ok(vec![inline(located, layer)]),
+                    Entry::Reference(kind, reference) => self
+                        .lookup(layer, *kind, &reference.text)
+                        .map_err(|error| error.at(reference.location.clone())),
+                };
+                match found {
+                    Ok(found) => gathered.extend(found.into_iter().map(|candidate| {
+                        (
+                            (candidate.kind(), candidate.identity.clone()),
+                            (layer.name.clone(), candidate),
+                        )
+                    })),
+                    Err(error) if error.exit == Exit::NotFound => misses.push(error),
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        let mut misses = misses.into_iter();
+        match misses.next() {
+            Some(first) => {
+                Err(misses.fold(first, |all: Error, miss| all.hint(format!("also {miss}"))))
+            }
+            None => Ok(gathered.into_values().collect()),
+        }
+    }
+
+    fn lookup(&self, _layer: &Manifest, kind: Kind, reference: &str) -> Result<Vec<Candidate>> {
+        pool::lookup(kind, reference, self.places)
+    }
+}
+
+/// A child's inline server replaces its parent's of that name. No hook ever replaces another.
+fn inline(located: &Located, layer: &Manifest) -> Candidate {
+    let identity = match &located.artifact {
+        Artifact::Hook(hook) => format!("inline:{hook}{}", hook.handler_json()),
+        _ => format!("inline:{}", located.name),
+    };
+    Candidate {
+        identity,
+        ..Candidate::own(located.clone(), format!("{}/{}", layer.name, located.name))
+    }
+}
+
+fn fold(bundle: &mut Bundle, layer: &Manifest) {
+    bundle.description = layer.description.clone().or(bundle.description.take());
+    bundle.merge_mcp = layer.merge_mcp.or(bundle.merge_mcp);
+    bundle.isolate = layer.isolate.or(bundle.isolate);
+    bundle.bridge_hooks = layer.bridge_hooks.or(bundle.bridge_hooks);
+    bundle.settings.extend(layer.settings.clone());
+    bundle.warnings.extend(layer.warnings.iter().cloned());
+    if let Some(text) = layer.instructions.as_deref().filter(|text| !text.trim().is_empty()) {
+        let inherited = bundle.instructions.take().map(|text| text + "\n\n").unwrap_or_default();
+        bundle.instructions = Some(inherited + text);
+    }
+}
+
+fn origin(layer: &str, candidate: &Candidate) -> Origin {
+    let located = &candidate.located;
+    let runnable = match &located.artifact {
+        Artifact::Skill(prompt) | Artifact::Command(prompt) => {
+            prompt.can_run().then(|| prompt.render(&located.name))
+        }
+        Artifact::Agent(_) => None,
+        Artifact::Hook(hook) => Some(crate::document::pretty_json(
+            &serde_json::json!({"event": hook.event, "matcher": hook.matcher, "handler": hook.handler_json()}),
+        )),
+        Artifact::Mcp(server) => Some(crate::document::pretty_json(&server.to_json())),
+    };
+    Origin {
+        kind: candidate.kind(),
+        reference: candidate.reference.clone(),
+        layer: layer.to_owned(),
+        file: located.file.clone(),
+        commit: candidate.commit.clone(),
+        written_name: located.name.clone(),
+        plugin: located.plugin.as_ref().map(|plugin| plugin.name.clone()),
+        summary: located.artifact.summary(),
+        runnable,
+    }
+}

@@ -1,0 +1,135 @@
+//! What in a bundle is someone else's code, and so needs approval before it runs.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::{Bundle, Origin, Payload, Places, Project, Scope};
+use crate::artifact::{File, Kind, Settings};
+use crate::document::pretty_json;
+use crate::error::Result;
+use crate::files;
+use crate::source::trust::{Content, Realm, Review, Runnable, could_run};
+
+/// A bundle with a project's file among its layers is reviewed whole, with those files. Of the
+/// user's own bundles, only what comes from git is.
+pub fn review(bundle: &Bundle, places: Places<'_>) -> Result<Review> {
+    let project_root = bundle.layers.iter().rev().find_map(|layer| match &layer.scope {
+        Scope::Project(root) => Some(root),
+        Scope::User => None,
+    });
+    let mut items = Vec::new();
+    for (_, origin, payload) in bundle.items() {
+        let Some(definition) =
+            origin.runnable.as_ref().filter(|_| project_root.is_some() || origin.commit.is_some())
+        else {
+            continue;
+        };
+        let mut contents = files_of(origin, payload);
+        if origin.plugin.is_none() && matches!(origin.kind, Kind::Hook | Kind::Mcp) {
+            contents.extend(siblings_named(bundle, definition, payload));
+        }
+        if let Some(root) = project_root {
+            contents.extend(project_scripts_named(definition, root, places)?);
+        }
+        let label = format!("{} {}", origin.kind, origin.reference);
+        let summary = match origin.kind {
+            Kind::Skill | Kind::Command => "has inline shell or pre-approved tools",
+            _ => &origin.summary,
+        };
+        contents.insert(label.clone(), Content::Text(definition.clone()));
+        items.push(Runnable::new(label, summary, contents));
+    }
+    let Some(root) = project_root else {
+        return Ok(Review {
+            bundle: bundle.name.clone(),
+            realm: Realm::User,
+            items,
+            manifests: Vec::new(),
+        });
+    };
+    let runnable_settings = Settings {
+        env: bundle.settings.env.clone(),
+        permissions: bundle.settings.permissions.grants(),
+        status_line: bundle.settings.status_line.clone(),
+        ..Settings::default()
+    };
+    for (key, value) in runnable_settings.to_json() {
+        let (label, definition) = (format!("settings.{key}"), pretty_json(&value));
+        let mut contents = match key.as_str() {
+            "permissions" => BTreeMap::new(),
+            _ => project_scripts_named(&definition, root, places)?,
+        };
+        contents.insert(label.clone(), Content::Text(definition));
+        items.push(Runnable::new(label, &value.to_string(), contents));
+    }
+    let manifests = bundle.layers.iter().filter(|layer| layer.scope != Scope::User).map(|layer| {
+        let label = format!("bundle {}", layer.name);
+        let contents = BTreeMap::from([(label.clone(), Content::Text(layer.text.clone()))]);
+        Runnable::new(label, &places.paths.abbreviate(&layer.path), contents)
+    });
+    Ok(Review {
+        bundle: bundle.name.clone(),
+        realm: Realm::Repository(Project::repository(root, places.paths, places.inputs)),
+        items,
+        manifests: manifests.collect(),
+    })
+}
+
+fn files_of(origin: &Origin, payload: &Payload) -> BTreeMap<String, Content> {
+    let own = payload.own.files.iter().map(|file| {
+        (format!("{}/{}/{}", origin.kind.plural(), origin.reference, file.path.display()), file)
+    });
+    let carried = payload.carried.iter().flat_map(|tree| &tree.files).map(|file| {
+        (file.path.strip_prefix("roots").unwrap_or(&file.path).display().to_string(), file)
+    });
+    own.chain(carried).map(|(name, file)| (name, Content::File(file.clone()))).collect()
+}
+
+/// A hook in the pool's form can reach any other artifact through `CLAUDE_PLUGIN_ROOT`.
+fn siblings_named(
+    bundle: &Bundle,
+    definition: &str,
+    payload: &Payload,
+) -> BTreeMap<String, Content> {
+    let scripts =
+        payload.own.files.iter().filter_map(|file| files::read_text(&file.source).ok()?);
+    let text = scripts.fold(definition.to_owned(), |all, script| all + &script);
+    let named = bundle
+        .items()
+        .filter(|(name, origin, _)| text.contains(&format!("{}/{name}", origin.kind.plural())));
+    named.flat_map(|(_, origin, payload)| files_of(origin, payload)).collect()
+}
+
+/// The project's scripts that a definition names, such as `$CLAUDE_PROJECT_DIR/scripts/check.sh`.
+fn project_scripts_named(
+    definition: &str,
+    root: &Path,
+    places: Places<'_>,
+) -> Result<BTreeMap<String, Content>> {
+    let unquoted = definition.replace("\\\"", "").replace("\\n", " ");
+    let rooted =
+        unquoted.replace("${CLAUDE_PROJECT_DIR}/", "./").replace("$CLAUDE_PROJECT_DIR/", "./");
+    // A skill or command mentions many files, and runs only those in its inline shell or its rules.
+    let is_prose = definition.starts_with("---") && !definition.contains("```!");
+    let lines =
+        rooted.lines().filter(|line| !is_prose || line.contains("!`") || line.contains("Bash("));
+    let words = lines
+        .flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=,:".contains(c)));
+    let mut contents = BTreeMap::new();
+    for word in words.filter(|word| word.contains(['/', '.']) && !word.starts_with(['/', '$', '-']))
+    {
+        let nearest_last = [root, &places.paths.cwd].map(|base| base.join(word));
+        for source in
+            nearest_last.iter().filter(|path| could_run(path) && places.inputs.is_file(path))
+        {
+            places.inputs.metadata(source);
+            let shown =
+                source.strip_prefix(root).unwrap_or(source).components().collect::<PathBuf>();
+            contents.insert(
+                format!("./{}", shown.display()),
+                Content::File(File::read(source, shown)?),
+            );
+        }
+    }
+    Ok(contents)
+}
