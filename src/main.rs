@@ -8,6 +8,8 @@ mod digest;
 mod document;
 mod error;
 mod files;
+#[cfg(test)]
+mod generated;
 mod inputs;
 mod limits;
 mod paths;
@@ -21,6 +23,12 @@ mod source;
 mod bundle;
 
 mod session;
+
+mod harness;
+
+mod cache;
+
+mod launch;
 
 mod cli;
 

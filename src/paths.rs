@@ -74,6 +74,15 @@ impl Paths {
         self.data.join("bin")
     }
 
+    pub fn builds(&self) -> PathBuf {
+        self.cache.join("bundles")
+    }
+
+    /// Per build, the files that hold a copy of the user's own config.
+    pub fn private(&self) -> PathBuf {
+        self.state.join("private")
+    }
+
     /// A path for people to read, with `~` for the home directory.
     pub fn abbreviate(&self, path: &Path) -> String {
         match path.strip_prefix(&self.home) {

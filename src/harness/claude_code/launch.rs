@@ -1,0 +1,195 @@
+//! Merges the user's flags and settings with the build's, since Claude Code keeps only the last of each.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::compile::{INSTRUCTIONS, Memo, SETTINGS, escape_glob};
+use super::{ambient, config_dir};
+use crate::artifact::{Anchor, Rule, Scope};
+use crate::digest::Digest;
+use crate::document::{parse_json, pretty_json};
+use crate::error::{Error, Result};
+use crate::harness::{Launch, Overlay, OverlayEntry, Setup, Start, args};
+
+/// What isolation keeps of the user's settings: the login, the provider and the look.
+const KEPT_FROM_USER: &[&str] = &[
+    "apiKeyHelper",
+    "awsAuthRefresh",
+    "awsCredentialExport",
+    "gcpAuthRefresh",
+    "forceLoginMethod",
+    "forceLoginOrgUUID",
+    "env",
+    "model",
+    "theme",
+    "sandbox",
+];
+
+pub fn adjust(start: &Start<'_>, launch: &mut Launch) -> Result<()> {
+    let memo: Memo = start.recipe.recall();
+    let setup = &start.setup;
+    let mut private = Overlay::new(start.private_dir());
+
+    let own_settings = args::take_values(&mut launch.user_args, &["--settings"]).pop();
+    let mut is_silenced_by_flag = None;
+    if own_settings.is_some() || start.recipe.isolate || memo.has_project_rules {
+        let mut settings = if start.recipe.isolate { kept_settings(setup)? } else { json!({}) };
+        merge(
+            &mut settings,
+            rooted(setup.read_json(&start.dir.join(SETTINGS))?, setup.project_root),
+        );
+        if let Some(value) = own_settings {
+            merge(&mut settings, read_flag_settings(&value, setup)?);
+        }
+        is_silenced_by_flag = settings["disableAllHooks"].as_bool();
+        replace_file(launch, &mut private, "--settings", "json", pretty_json(&settings));
+    }
+    merge_instructions(start, launch, &mut private)?;
+    if !private.entries.is_empty() {
+        launch.overlays.push(private);
+    }
+
+    if start.recipe.isolate {
+        // This brings back the project's CLAUDE.md, without its skills and hooks.
+        let dirs = setup.project_dirs().filter(|dir| *dir != setup.paths.home);
+        launch.args.extend(dirs.map(|dir| flag("--add-dir", dir)));
+        launch.set_env("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1");
+    }
+
+    let flag =
+        ["--bare", "--safe-mode"].into_iter().find(|flag| args::has_flag(&launch.user_args, flag));
+    let variable = ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"].into_iter().find(|name| {
+        launch
+            .variable(name)
+            .is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
+    });
+    let cause = flag.or(variable).map(str::to_owned).or_else(|| match is_silenced_by_flag {
+        Some(is_silenced) => is_silenced.then(|| "`disableAllHooks` in --settings".to_owned()),
+        None if start.recipe.isolate || !memo.has_hooks => None,
+        None => ambient::hooks_disabled_in(setup)
+            .map(|file| format!("`disableAllHooks` in {}", file.display())),
+    });
+    if let Some(cause) = cause.filter(|_| memo.has_hooks) {
+        launch.lose_hooks(&cause, &memo.guarded);
+    }
+    Ok(())
+}
+
+fn flag(name: &str, path: &Path) -> OsString {
+    let mut flag = OsString::from(format!("{name}="));
+    flag.push(path);
+    flag
+}
+
+/// Points a flag at a private file, named after its contents so that sessions never share one by chance.
+fn replace_file(
+    launch: &mut Launch,
+    private: &mut Overlay,
+    name: &str,
+    extension: &str,
+    text: String,
+) {
+    let path =
+        private.add(format!("{}.{extension}", Digest::of(&text).short()), OverlayEntry::File(text));
+    let prefix = format!("{name}=");
+    match launch.args.iter_mut().find(|arg| arg.as_encoded_bytes().starts_with(prefix.as_bytes())) {
+        Some(arg) => *arg = flag(name, &path),
+        None => launch.args.push(flag(name, &path)),
+    }
+}
+
+fn merge_instructions(start: &Start<'_>, launch: &mut Launch, private: &mut Overlay) -> Result<()> {
+    const FLAG: &str = "--append-system-prompt-file";
+    if !args::has_flag(&launch.args, FLAG) {
+        return Ok(());
+    }
+    if let Some(own) = args::take_values(&mut launch.user_args, &[FLAG]).pop() {
+        let ours = fs_err::read_to_string(start.dir.join(INSTRUCTIONS))?;
+        let text = format!("{}\n\n{ours}", read_named(own.as_ref(), FLAG)?);
+        replace_file(launch, private, FLAG, "md", text);
+    }
+    Ok(())
+}
+
+/// A plain read, since the path may be a pipe from `<(...)`.
+fn read_named(path: &Path, flag: &str) -> Result<String> {
+    let bytes = fs_err::read(path)
+        .map_err(|error| Error::from(error).hint(format!("check the path after {flag}")))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+fn read_flag_settings(value: &OsString, setup: &Setup<'_>) -> Result<Value> {
+    let (path, text) = match value.to_str().filter(|text| text.trim_start().starts_with('{')) {
+        Some(inline) => (setup.paths.cwd.join("--settings"), inline.to_owned()),
+        None => (setup.paths.cwd.join(value), read_named(value.as_ref(), "--settings")?),
+    };
+    let settings = parse_json(&path, &text)?;
+    settings.fields("--settings")?;
+    Ok(rooted(settings.to_json(), path.parent().unwrap_or(&setup.paths.cwd)))
+}
+
+/// The login and every restriction from the settings files that isolation hides.
+fn kept_settings(setup: &Setup<'_>) -> Result<Value> {
+    let mut kept = json!({});
+    for (index, file) in ambient::settings_files(setup).iter().enumerate() {
+        let is_users = index == 0;
+        let base = if is_users {
+            config_dir(setup)
+        } else {
+            file.ancestors().nth(2).unwrap_or(file).to_owned()
+        };
+        let settings = rooted(setup.read_json(file)?, &base);
+        let permissions = ["deny", "ask", "disableBypassPermissionsMode"]
+            .map(|key| json!({"permissions": {key: settings["permissions"][key]}}));
+        let users =
+            KEPT_FROM_USER.iter().filter(|_| is_users).map(|key| json!({*key: settings[key]}));
+        permissions.into_iter().chain(users).for_each(|part| merge(&mut kept, part));
+    }
+    Ok(kept)
+}
+
+/// A rule's `/path` starts at its settings file, so it must be made absolute before it moves.
+fn rooted(mut settings: Value, base: &Path) -> Value {
+    for list in ["allow", "ask", "deny"] {
+        let rules =
+            settings.pointer_mut(&format!("/permissions/{list}")).and_then(Value::as_array_mut);
+        for written in rules.into_iter().flatten() {
+            let rule = Rule::from(written.as_str().unwrap_or_default());
+            if let Scope::Path(path) = rule.scope()
+                && path.anchor == Anchor::Project
+            {
+                *written = format!(
+                    "{}(/{}/{})",
+                    rule.tool,
+                    escape_glob(&base.to_string_lossy()),
+                    path.glob
+                )
+                .into();
+            }
+        }
+    }
+    settings
+}
+
+/// Maps merge and lists are unioned, so that neither side loses a rule. Otherwise `over` wins.
+fn merge(base: &mut Value, over: Value) {
+    match (base, over) {
+        (_, Value::Null) => {}
+        (Value::Array(base), Value::Array(over)) => {
+            let added: Vec<_> = over.into_iter().filter(|item| !base.contains(item)).collect();
+            base.extend(added);
+        }
+        (base @ (Value::Object(_) | Value::Null), Value::Object(over)) => {
+            for (key, value) in over.into_iter().filter(|(_, value)| !value.is_null()) {
+                merge(&mut base[key], value);
+            }
+            if base.is_null() {
+                *base = json!({});
+            }
+        }
+        (Value::Array(_) | Value::Object(_), _) => {}
+        (base, over) => *base = over,
+    }
+}

@@ -1,0 +1,239 @@
+//! Compiles a bundle through an adapter, and names the build after what came out.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::{Effect, Feature, Harness, Level, Plan, Profile, Setup, Variable};
+use crate::artifact::PLUGIN_ROOT;
+use crate::bundle::Bundle;
+use crate::config::Config;
+use crate::digest::Digest;
+use crate::document::to_yaml;
+use crate::error::{Error, Result};
+
+/// Raised when builds of an older umbel must not be reused.
+const CACHE_FORMAT: &str = "1";
+const MODEL_ALIASES: &[&str] = &["sonnet", "opus", "haiku", "fable", "opusplan", "default", "best"];
+
+/// The switches that a launch can turn on over the bundle's own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::Args)]
+pub struct Options {
+    /// Hide the harness's ambient skills, agents, commands, hooks, plugins and servers
+    #[arg(long)]
+    pub isolate: bool,
+    /// Run the bundle's hooks on harnesses whose own hooks are code
+    #[arg(long)]
+    pub bridge_hooks: bool,
+}
+
+/// What a build is made for.
+pub struct Target<'a> {
+    pub profile: &'static Profile,
+    /// Where the build will be.
+    pub dir: &'a str,
+    /// `0.0.0+<hash>`.
+    pub version: String,
+    /// The umbel binary, for hooks to call.
+    pub umbel: &'a str,
+    pub isolate: bool,
+    pub bridge_hooks: bool,
+    pub report: bool,
+    /// What is read through this is stamped, and so is read again when it changes.
+    pub setup: &'a Setup<'a>,
+    models: Option<&'a BTreeMap<String, String>>,
+}
+
+#[derive(Debug)]
+pub struct Compiled {
+    pub dir: PathBuf,
+    pub hash: String,
+    pub plan: Plan,
+}
+
+impl Target<'_> {
+    /// The absolute path of a file of the build.
+    pub fn path(&self, relative: &str) -> String {
+        format!("{}/{relative}", self.dir)
+    }
+
+    /// The harness's id for a model: the user's mapping, or the name itself if it `is_native`.
+    /// Anything else is left out, with one warning per name.
+    pub fn model(
+        &self,
+        name: &str,
+        is_native: impl Fn(&str) -> bool,
+        plan: &mut Plan,
+    ) -> Option<String> {
+        if let Some(mapped) = self.mapped_model(name) {
+            return Some(mapped.to_owned());
+        }
+        let alias = name.split('[').next().unwrap_or_default().to_lowercase();
+        if !MODEL_ALIASES.contains(&alias.as_str())
+            && !name.contains(char::is_whitespace)
+            && is_native(name)
+        {
+            return Some(name.to_owned());
+        }
+        let Profile { id, title, .. } = self.profile;
+        let message = format!(
+            "model `{name}` is left out: {title} has no such id; map it under [models.{id}] in config.toml"
+        );
+        plan.lose(Feature::Model, Effect::Dropped, message);
+        None
+    }
+
+    pub fn mapped_model(&self, name: &str) -> Option<&str> {
+        self.models?
+            .iter()
+            .find(|(alias, _)| alias.eq_ignore_ascii_case(name))
+            .map(|(_, id)| id.as_str())
+    }
+}
+
+/// Plans twice: with a blank hash to learn the real one, then with paths that hold it. So the
+/// hash covers exactly what reaches the build, whatever an adapter looked at.
+pub fn compile(
+    harness: &dyn Harness,
+    bundle: &Bundle,
+    options: Options,
+    config: &Config,
+    umbel: &Path,
+    setup: &Setup<'_>,
+) -> Result<Compiled> {
+    let profile = harness.profile();
+    let models = config
+        .models
+        .iter()
+        .find(|(id, _)| super::named(id).is_some_and(|named| named.profile().id == profile.id));
+    let plan_with = |hash: String| {
+        let dir = setup.paths.builds().join(format!("{}-{hash}", bundle.name));
+        let target = Target {
+            profile,
+            dir: utf8(&dir)?,
+            version: format!("0.0.0+{hash}"),
+            umbel: utf8(umbel)?,
+            isolate: options.isolate || bundle.isolate == Some(true),
+            bridge_hooks: options.bridge_hooks || bundle.bridge_hooks == Some(true),
+            report: config.report,
+            setup,
+            models: models.map(|(_, aliases)| aliases),
+        };
+        let mut plan = harness.compile(bundle, &target)?;
+        complete(&mut plan, bundle, &target, &hash);
+        Ok::<_, Error>(Compiled { dir, hash, plan })
+    };
+    let draft = plan_with("0".repeat(12))?.plan;
+    let recipe = serde_json::to_vec(&draft.recipe).unwrap_or_default();
+    let fields = [CACHE_FORMAT.as_bytes(), profile.id.as_bytes(), &recipe];
+    let hash = Digest::of_fields([Digest::of_fields(fields), draft.files.digest()]).short();
+    drop(draft);
+    plan_with(hash)
+}
+
+fn utf8(path: &Path) -> Result<&str> {
+    path.to_str().ok_or_else(|| {
+        Error::invalid(format!("{} is not UTF-8, which a harness's config needs", path.display()))
+            .hint("install umbel, and set UMBEL_CACHE_DIR, somewhere else")
+    })
+}
+
+/// Adds what is the same for every harness.
+fn complete(plan: &mut Plan, bundle: &Bundle, target: &Target<'_>, hash: &str) {
+    report_unsupported(plan, bundle, target.profile);
+    let env = bundle.settings.env.iter().map(|(name, value)| {
+        let mut value = value.clone();
+        value.bind(PLUGIN_ROOT, target.dir);
+        Variable { name: name.clone(), value, in_json: false }
+    });
+    // First, so that the adapter's variables win and can refer to these.
+    plan.recipe.env.splice(..0, env);
+    plan.recipe.restrictions =
+        bundle.settings.permissions.restrictions().map(ToString::to_string).collect();
+    plan.recipe.needs = needs(bundle);
+    (plan.recipe.isolate, plan.recipe.report) = (target.isolate, target.report);
+    plan.files.text("umbel/harness", target.profile.id);
+    plan.files.text("bundle.md", summary(bundle, plan, target.profile, hash));
+}
+
+fn report_unsupported(plan: &mut Plan, bundle: &Bundle, profile: &Profile) {
+    let used: Vec<_> = Feature::ALL
+        .into_iter()
+        .filter_map(|feature| Some((feature, feature.used_by(bundle)?)))
+        .collect();
+    let is_lost = |feature| matches!(profile.support(feature).0, Level::NoOp | Level::Unsupported);
+    for (feature, names) in used.iter().filter(|(feature, _)| is_lost(*feature)) {
+        let (title, note) = (profile.title, profile.support(*feature).1);
+        if names.is_empty() {
+            plan.lose(
+                *feature,
+                Effect::Dropped,
+                format!("{feature} is skipped on {title} ({note})"),
+            );
+        }
+        plan.lose_each(
+            *feature,
+            Effect::Dropped,
+            &format!("{feature} are skipped on {title} ({note})"),
+            names,
+        );
+    }
+    if let Some((feature, _)) = used.first()
+        && used.iter().all(|(feature, _)| is_lost(*feature))
+    {
+        plan.lose(
+            *feature,
+            Effect::Dropped,
+            format!("nothing in bundle `{}` is usable on {}", bundle.name, profile.title),
+        );
+    }
+}
+
+fn needs(bundle: &Bundle) -> Vec<(String, String)> {
+    let env =
+        bundle.settings.env.iter().map(|(name, value)| (format!("settings.env.{name}"), value));
+    let servers = bundle.mcps.iter().flat_map(|server| {
+        server
+            .artifact
+            .templates()
+            .into_iter()
+            .map(|value| (format!("MCP server `{}`", server.name), value))
+    });
+    let mut needs = Vec::new();
+    for (user, value) in env.chain(servers) {
+        let required = value
+            .variables()
+            .filter(|(name, has_default)| !has_default && !name.starts_with("CLAUDE_P"));
+        needs.extend(required.map(|(name, _)| (name.to_owned(), user.clone())));
+    }
+    needs.sort();
+    needs.dedup();
+    needs
+}
+
+/// `bundle.md`, whose invocation block other tools parse.
+fn summary(bundle: &Bundle, plan: &Plan, profile: &Profile, hash: &str) -> String {
+    let mut header = bundle.to_json();
+    header.shift_insert(1, "hash".to_owned(), hash.into());
+    let body = Some(bundle.body.trim()).filter(|body| !body.is_empty());
+    let quote = |word: &str| shlex::try_quote(word).map_or_else(|_| String::new(), Into::into);
+    let variables = plan.recipe.env.iter().skip(bundle.settings.env.len());
+    let mut lines: Vec<_> = variables
+        .map(|variable| format!("{}={}", variable.name, quote(&variable.value.to_string())))
+        .collect();
+    lines.push(profile.binary.to_owned());
+    for arg in &plan.recipe.args {
+        match (arg.split_once('='), lines.last_mut()) {
+            (Some((flag, value)), _) if flag.starts_with("--") => {
+                lines.push(format!("  {flag} {}", quote(value)))
+            }
+            (_, Some(flag)) if !arg.starts_with('-') => *flag += &format!(" {}", quote(arg)),
+            _ => lines.push(format!("  {}", quote(arg))),
+        }
+    }
+    format!(
+        "---\n{}---\n\n{}## Invocation\n\n```bash\n{}\n```\n",
+        to_yaml(&header),
+        body.map(|body| format!("{body}\n\n")).unwrap_or_default(),
+        lines.join(" \\\n")
+    )
+}

@@ -1,0 +1,187 @@
+//! What a build hands to `umbel hook`, and the commands by which a harness calls it.
+
+use std::path::Path;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::{Effect, Feature, Plan, Target};
+use crate::artifact::{Handler, Hook, PLUGIN_ROOT, Permissions, Rule, Server};
+use crate::bundle::Bundle;
+use crate::error::{Error, Result};
+
+/// The variable that holds the project's root, for rules such as `Edit(/src/**)`.
+pub const PROJECT_DIR: &str = "UMBEL_PROJECT_DIR";
+/// The variable that holds the directory of the launch: Claude Code's `CLAUDE_PROJECT_DIR`.
+pub const LAUNCH_DIR: &str = "UMBEL_LAUNCH_DIR";
+
+const FILE: &str = "umbel/dispatch.json";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Dispatch {
+    /// The rules that the dispatcher applies.
+    pub permissions: Permissions,
+    /// The hooks that it runs, with `CLAUDE_PLUGIN_ROOT` meaning the build.
+    pub hooks: Vec<Hook>,
+    /// The restricted subagents, by the name in [`super::Event::agent`].
+    pub agents: IndexMap<String, AgentTools>,
+    /// The bundle's servers, for `umbel exec-server` and for telling their tools apart.
+    pub servers: IndexMap<String, Server>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct AgentTools {
+    pub tools: Option<Vec<Rule>>,
+    pub disallowed: Vec<Rule>,
+}
+
+impl Dispatch {
+    /// With all of the bundle's rules, restricted agents and servers, and none of its hooks.
+    pub fn new(bundle: &Bundle, target: &Target<'_>) -> Self {
+        let agents =
+            bundle.agents.iter().filter(|item| item.artifact.is_restricted()).map(|item| {
+                let tools = item.artifact.tool_list().map(<[_]>::to_vec);
+                (
+                    item.name.clone(),
+                    AgentTools { tools, disallowed: item.artifact.disallowed_tools.clone() },
+                )
+            });
+        let servers = bundle.mcps.iter().map(|item| {
+            let mut server = item.artifact.clone();
+            server
+                .templates_mut()
+                .into_iter()
+                .for_each(|value| value.bind(PLUGIN_ROOT, target.dir));
+            (item.name.clone(), server)
+        });
+        Self {
+            permissions: bundle.settings.permissions.clone(),
+            hooks: Vec::new(),
+            agents: agents.collect(),
+            servers: servers.collect(),
+        }
+    }
+
+    /// Takes the bundle's command hooks for `events`, and reports each other hook as lost.
+    pub fn carry_hooks(
+        &mut self,
+        bundle: &Bundle,
+        events: &[&str],
+        target: &Target<'_>,
+        plan: &mut Plan,
+    ) {
+        let title = target.profile.title;
+        for item in &bundle.hooks {
+            let (name, hook) = (&item.name, &item.artifact);
+            let cause = match &hook.handler {
+                _ if !events.contains(&hook.event.as_str()) => {
+                    format!("{title} has no {} event", hook.event)
+                }
+                Handler::Other(kind) => format!("{title} cannot run a `{kind}` handler"),
+                _ => {
+                    let ignored = ["asyncRewake", "once"]
+                        .into_iter()
+                        .filter(|key| hook.extra.get(*key) == Some(&true.into()));
+                    plan.lose_each(
+                        Feature::Hooks,
+                        Effect::Weakened,
+                        &format!("hook `{name}` runs on {title} without"),
+                        ignored,
+                    );
+                    self.hooks.push(hook.clone());
+                    continue;
+                }
+            };
+            plan.lose(
+                Feature::Hooks,
+                Effect::Dropped,
+                format!("hook `{name}` is skipped: {cause}"),
+            );
+        }
+    }
+
+    /// The same for a harness whose own hooks are code, where it needs `bridgeHooks`.
+    pub fn bridge_hooks(
+        &mut self,
+        bundle: &Bundle,
+        events: &[&str],
+        target: &Target<'_>,
+        plan: &mut Plan,
+    ) {
+        if target.bridge_hooks {
+            return self.carry_hooks(bundle, events, target, plan);
+        }
+        let cause = format!(
+            "hooks are skipped on {} without `bridgeHooks: true` or --bridge-hooks",
+            target.profile.title
+        );
+        plan.lose_each(
+            Feature::Hooks,
+            Effect::Dropped,
+            &cause,
+            bundle.hooks.iter().map(|item| &item.name),
+        );
+    }
+
+    /// Whether a failure of the dispatcher must block the call.
+    pub fn guards(&self) -> bool {
+        self.permissions.restrictions().next().is_some()
+    }
+
+    pub fn has_hooks_for(&self, event: &str) -> bool {
+        self.hooks.iter().any(|hook| hook.event == event)
+    }
+
+    /// How many seconds a harness should give the dispatcher for an event.
+    pub fn timeout_for(&self, event: &str) -> u64 {
+        let hooks = self.hooks.iter().filter(|hook| hook.event == event);
+        hooks.map(|hook| hook.timeout.unwrap_or(600)).max().unwrap_or(0) + 10
+    }
+
+    pub fn add_to(&self, plan: &mut Plan) {
+        plan.files.text(FILE, serde_json::to_string(self).unwrap_or_default());
+    }
+
+    pub fn read(build: &Path) -> Result<Self> {
+        let path = build.join(FILE);
+        serde_json::from_slice(&fs_err::read(&path)?).map_err(|error| {
+            Error::failed(format!("{} is damaged: {error}", path.display()))
+                .hint("rebuild it with `umbel build --no-cache`")
+        })
+    }
+}
+
+impl Target<'_> {
+    /// `umbel hook <harness> <build> [--guard] [<event>]`. With `--guard`, any failure denies.
+    pub fn hook_args(&self, event: &str, guards: bool) -> Vec<String> {
+        let words = [
+            self.umbel,
+            "hook",
+            self.profile.id,
+            self.dir,
+            if guards { "--guard" } else { "" },
+            event,
+        ];
+        words.into_iter().filter(|word| !word.is_empty()).map(str::to_owned).collect()
+    }
+
+    /// The same for a shell, for an adapter that answers on stdout with exit 0. If umbel itself
+    /// is gone or dies, a guard exits 2 and anything else passes in silence.
+    pub fn hook_command(&self, event: &str, guards: bool) -> String {
+        let args = self.hook_args(event, guards);
+        let command = shlex::try_join(args.iter().map(String::as_str)).unwrap_or_default();
+        if guards {
+            format!(
+                "{command} || {{ echo 'umbel could not check this call against the bundle, so it is denied' >&2; exit 2; }}"
+            )
+        } else {
+            format!("{command} 2>/dev/null || true")
+        }
+    }
+
+    /// A command line that starts a stdio server with its references expanded by umbel, for a
+    /// harness whose config cannot keep text literal.
+    pub fn server_args(&self, name: &str) -> [String; 4] {
+        [self.umbel, "exec-server", self.dir, name].map(str::to_owned)
+    }
+}

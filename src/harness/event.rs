@@ -1,0 +1,118 @@
+//! What passes between an adapter and `umbel hook`.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value};
+
+use super::Dispatch;
+use crate::paths::Paths;
+use crate::session::Report;
+
+/// An event as the harness sent it.
+pub struct RawEvent<'a> {
+    /// The name on the hook's command line, or empty.
+    pub name: &'a str,
+    pub payload: &'a Value,
+    /// The build that the session runs on.
+    pub dir: &'a Path,
+    pub dispatch: &'a Dispatch,
+    pub paths: &'a Paths,
+}
+
+impl RawEvent<'_> {
+    /// The text at a JSON pointer into the payload, unless it is absent or empty.
+    pub fn text(&self, pointer: &str) -> Option<&str> {
+        self.payload.pointer(pointer)?.as_str().filter(|text| !text.is_empty())
+    }
+
+    /// The directory that the event names in `cwd`, else the hook's own.
+    pub fn cwd(&self) -> PathBuf {
+        self.paths.cwd.join(self.text("/cwd").unwrap_or_default()).components().collect()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Event {
+    /// The harness's id for the conversation.
+    pub conversation: Option<String>,
+    pub reports: Vec<Report>,
+    /// What rules and the bundle's hooks apply to.
+    pub moment: Option<Moment>,
+    /// Where the agent's relative paths start.
+    pub cwd: Option<PathBuf>,
+    pub transcript: Option<PathBuf>,
+    /// The bundle's subagent that is acting, where the harness cannot hold it to its tool list.
+    pub agent: Option<String>,
+}
+
+/// A moment of a session, in Claude Code's terms.
+#[derive(Debug)]
+pub enum Moment {
+    SessionStart {
+        source: String,
+    },
+    UserPromptSubmit {
+        prompt: String,
+    },
+    /// One call, or for a patch one edit per file.
+    PreToolUse {
+        calls: Vec<ToolCall>,
+    },
+    PostToolUse {
+        calls: Vec<ToolCall>,
+        response: Value,
+    },
+    Stop {
+        hook_active: bool,
+        last_message: Option<String>,
+    },
+    SessionEnd {
+        reason: String,
+    },
+}
+
+/// A tool call with Claude Code's tool name and input fields.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolCall {
+    pub name: String,
+    pub input: Map<String, Value>,
+    pub id: Option<String>,
+}
+
+/// What the rules and hooks made of a moment.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Verdict {
+    pub decision: Decision,
+    /// The whole new input of the call, in Claude Code's fields.
+    pub updated_input: Option<Map<String, Value>>,
+    /// Text for the model.
+    pub context: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Decision {
+    /// The harness does what it would have done.
+    #[default]
+    Proceed,
+    /// Skip the permission prompt.
+    Allow,
+    /// Ask the user. A harness that cannot ask blocks.
+    Ask(String),
+    /// Block the call or the prompt. After a tool, it is feedback; on `Stop`, the turn goes on.
+    Block(String),
+    /// Block, and end the turn where the harness can.
+    Halt(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Reply {
+    pub stdout: String,
+    pub stderr: String,
+    pub code: u8,
+}
+
+impl Reply {
+    pub fn json(value: &Value) -> Self {
+        Self { stdout: value.to_string(), ..Self::default() }
+    }
+}

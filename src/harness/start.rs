@@ -1,0 +1,200 @@
+//! What an adapter sees of one launch, and what it answers.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::{Ambient, Effect, Feature, Loss, Recipe};
+use crate::artifact::Kind;
+use crate::digest::Digest;
+use crate::document::parse_json;
+use crate::error::Result;
+use crate::files;
+use crate::inputs::Inputs;
+use crate::paths::Paths;
+
+/// A read-only view of the user's set-up.
+pub struct Setup<'a> {
+    pub paths: &'a Paths,
+    pub project_root: &'a Path,
+    pub inputs: &'a Inputs,
+}
+
+impl Setup<'_> {
+    /// The directory that a variable names, or `default` below the home directory.
+    pub fn dir(&self, variable: &str, default: &str) -> PathBuf {
+        self.inputs
+            .variable(variable)
+            .map_or_else(|| self.paths.home.join(default), |dir| self.paths.cwd.join(dir))
+    }
+
+    /// A JSON file, comments allowed. An absent or empty one is null.
+    pub fn read_json(&self, path: &Path) -> Result<Value> {
+        let text = self.inputs.read_text(path)?;
+        text.map_or(Ok(Value::Null), |text| Ok(parse_json(path, &text)?.to_json()))
+    }
+
+    /// The working directory and those above it, up to the project's root.
+    pub fn project_dirs(&self) -> impl Iterator<Item = &Path> {
+        self.paths.cwd.ancestors().take_while(|dir| dir.starts_with(self.project_root))
+    }
+
+    /// Each entry of a directory of skills, agents, commands or plugins.
+    pub fn ambient_in(&self, kind: Option<Kind>, dir: &Path) -> Vec<Ambient> {
+        let entries = self.inputs.list(dir).unwrap_or_default().into_iter().filter_map(|path| {
+            let name = if kind == Some(Kind::Skill) { path.file_name() } else { path.file_stem() };
+            let name = name?.to_string_lossy().into_owned();
+            (!name.starts_with('.')).then_some(Ambient { kind, name, path })
+        });
+        entries.collect()
+    }
+
+    /// Each key of the map at a JSON pointer, such as the servers in `/mcpServers`.
+    pub fn ambient_keys(&self, kind: Option<Kind>, file: &Path, pointer: &str) -> Vec<Ambient> {
+        let config = self.read_json(file).unwrap_or_default();
+        let names = config
+            .pointer(pointer)
+            .and_then(Value::as_object)
+            .into_iter()
+            .flat_map(|map| map.keys());
+        names.map(|name| Ambient { kind, name: name.clone(), path: file.to_owned() }).collect()
+    }
+
+    /// An instruction or settings file, if it exists.
+    pub fn ambient_file(&self, path: PathBuf) -> Option<Ambient> {
+        let name = path.file_name()?.to_string_lossy().into_owned();
+        self.inputs.exists(&path).then_some(Ambient { kind: None, name, path })
+    }
+}
+
+pub struct Start<'a> {
+    pub setup: Setup<'a>,
+    /// The real program.
+    pub binary: &'a Path,
+    pub dir: &'a Path,
+    pub recipe: &'a Recipe,
+    /// The conversation that `umbel resume` is reopening.
+    pub resumes: Option<&'a str>,
+}
+
+impl Start<'_> {
+    /// A place for files that hold the user's own config. It goes when the build does.
+    pub fn private_dir(&self) -> PathBuf {
+        self.setup.paths.private().join(self.dir.file_name().unwrap_or_default())
+    }
+
+    /// Asks a question about the binary, such as its version, once for as long as it is unchanged.
+    pub fn once_per_binary(
+        &self,
+        question: &str,
+        ask: impl FnOnce() -> Result<String>,
+    ) -> Result<String> {
+        let found = fs_err::metadata(self.binary)?;
+        let identity =
+            format!("{} {} {}.{}", found.ino(), found.len(), found.ctime(), found.ctime_nsec());
+        let key = Digest::of_fields([
+            self.binary.as_os_str().as_encoded_bytes(),
+            identity.as_bytes(),
+            question.as_bytes(),
+        ]);
+        let path = self.setup.paths.cache.join("probes").join(key.to_string());
+        if let Ok(Some(answer)) = files::read_text(&path) {
+            return Ok(answer);
+        }
+        let answer = ask()?;
+        // Failing to remember only means asking again.
+        let _ = files::write_private(&path, &answer);
+        Ok(answer)
+    }
+}
+
+/// The launch spec, but for the binary.
+#[derive(Debug, Default)]
+pub struct Launch {
+    /// umbel's arguments, which go first.
+    pub args: Vec<OsString>,
+    pub user_args: Vec<OsString>,
+    /// Each variable's value, and what `--dry-run` shows in its place if it must not be seen.
+    pub env: IndexMap<String, (OsString, Option<String>)>,
+    pub overlays: Vec<Overlay>,
+    pub losses: Vec<Loss>,
+}
+
+impl Launch {
+    pub fn set_env(&mut self, name: &str, value: impl Into<OsString>) {
+        self.env.insert(name.to_owned(), (value.into(), None));
+    }
+
+    /// Sets a variable that holds a secret, or some of the user's own config.
+    pub fn set_hidden_env(
+        &mut self,
+        name: &str,
+        value: impl Into<OsString>,
+        shown: impl Into<String>,
+    ) {
+        self.env.insert(name.to_owned(), (value.into(), Some(shown.into())));
+    }
+
+    /// The value that the harness will see.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        self.env.get(name).map(|(value, _)| value.clone()).or_else(|| std::env::var_os(name))
+    }
+
+    pub fn lose(&mut self, feature: Feature, effect: Effect, message: impl Into<String>) {
+        self.losses.push(Loss { feature, effect, message: message.into() });
+    }
+
+    /// Records that `cause`, a flag or setting of the user's, keeps umbel's hooks from running.
+    /// That refuses the launch if any `rules` need them.
+    pub fn lose_hooks(&mut self, cause: &str, rules: &[String]) {
+        if rules.is_empty() {
+            self.lose(
+                Feature::Hooks,
+                Effect::Dropped,
+                format!("{cause} switches off the bundle's hooks and this session's reports"),
+            );
+        } else {
+            self.lose(
+                Feature::Permissions,
+                Effect::Unenforced,
+                format!("{cause} switches off the guard for {}", rules.join(", ")),
+            );
+        }
+    }
+}
+
+/// A private directory that is brought up to date before the harness starts.
+///
+/// A link that is not listed is removed from it. Anything else in it is the harness's own, and stays.
+#[derive(Debug, Default)]
+pub struct Overlay {
+    pub dir: PathBuf,
+    pub entries: BTreeMap<PathBuf, OverlayEntry>,
+}
+
+#[derive(Debug)]
+pub enum OverlayEntry {
+    /// Readable only by the user.
+    File(String),
+    Dir,
+    Link(PathBuf),
+    Absent,
+}
+
+impl Overlay {
+    pub fn new(dir: PathBuf) -> Self {
+        Self { dir, entries: BTreeMap::new() }
+    }
+
+    /// Adds an entry, and gives its absolute path.
+    pub fn add(&mut self, path: impl Into<PathBuf>, entry: OverlayEntry) -> PathBuf {
+        let path = path.into();
+        let absolute = self.dir.join(&path);
+        self.entries.insert(path, entry);
+        absolute
+    }
+}

@@ -1,0 +1,177 @@
+//! What an adapter declares about its harness. `docs/harness-support.md` is generated from it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::bundle::Bundle;
+
+#[derive(Debug)]
+pub struct Profile {
+    pub id: &'static str,
+    /// As its makers spell it.
+    pub title: &'static str,
+    pub binary: &'static str,
+    /// Its name in reports.
+    pub provider: &'static str,
+    /// A command that installs it.
+    pub install: &'static str,
+    pub tested_version: &'static str,
+    /// Whether it gets a shim even when it is not on PATH.
+    pub always_shimmed: bool,
+    /// First words that start no session, and flags such as `-v` that count only when first.
+    pub management: &'static [&'static str],
+    /// Flags that may stand before such a word. One that ends in `=` takes a value.
+    pub leading_flags: &'static [&'static str],
+    /// A level and a one-line note for every [`Feature`].
+    pub support: &'static [(Feature, Level, &'static str)],
+    /// How much of the user's and the project's own config is hidden by default.
+    pub suppression: (Grade, &'static str),
+    /// The same with `isolate`.
+    pub isolation: (Grade, &'static str),
+}
+
+impl Profile {
+    pub fn support(&self, feature: Feature) -> (Level, &'static str) {
+        let row = self.support.iter().find(|(known, ..)| *known == feature);
+        row.map_or((Level::Unsupported, ""), |(_, level, note)| (*level, *note))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Feature {
+    Skills,
+    Agents,
+    Hooks,
+    Mcps,
+    Commands,
+    Instructions,
+    Model,
+    Env,
+    Permissions,
+    StatusLine,
+    OutputStyle,
+    Reports,
+    Resume,
+}
+
+impl Feature {
+    pub const ALL: [Self; 13] = [
+        Self::Skills,
+        Self::Agents,
+        Self::Hooks,
+        Self::Mcps,
+        Self::Commands,
+        Self::Instructions,
+        Self::Model,
+        Self::Env,
+        Self::Permissions,
+        Self::StatusLine,
+        Self::OutputStyle,
+        Self::Reports,
+        Self::Resume,
+    ];
+
+    pub fn is_setting(self) -> bool {
+        matches!(
+            self,
+            Self::Model | Self::Env | Self::Permissions | Self::StatusLine | Self::OutputStyle
+        )
+    }
+
+    /// The names of what the bundle has of this feature, or `None` if it has nothing.
+    pub fn used_by(self, bundle: &Bundle) -> Option<Vec<&str>> {
+        fn names<T>(items: &[crate::bundle::Item<T>]) -> Option<Vec<&str>> {
+            (!items.is_empty()).then(|| items.iter().map(|item| item.name.as_str()).collect())
+        }
+        let settings = &bundle.settings;
+        let is_set = match self {
+            Self::Skills => return names(&bundle.skills),
+            Self::Agents => return names(&bundle.agents),
+            Self::Hooks => return names(&bundle.hooks),
+            Self::Mcps => return names(&bundle.mcps),
+            Self::Commands => return names(&bundle.commands),
+            Self::Instructions => bundle.instructions.is_some(),
+            Self::Model => settings.model.is_some(),
+            Self::Env => !settings.env.is_empty(),
+            Self::Permissions => settings.permissions != Default::default(),
+            Self::StatusLine => settings.status_line.is_some(),
+            Self::OutputStyle => settings.output_style.is_some(),
+            Self::Reports | Self::Resume => false,
+        };
+        is_set.then(Vec::new)
+    }
+}
+
+/// As a bundle file spells it.
+impl fmt::Display for Feature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.is_setting() { "settings." } else { "" })?;
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Level {
+    Supported,
+    BestEffort,
+    /// The harness has something like it, but umbel leaves it out, with a warning.
+    NoOp,
+    /// The harness has nothing like it. It is left out, with a warning.
+    Unsupported,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Grade {
+    Strict,
+    Scoped,
+    BestEffort,
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Grade {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::harness::ALL;
+
+    fn row(label: &str, cell: impl Fn(&Profile) -> String) -> String {
+        let cells: String =
+            ALL.iter().map(|harness| format!(" {} |", cell(harness.profile()))).collect();
+        format!("| {label} |{cells}\n")
+    }
+
+    fn matrix() -> String {
+        let graded = |(grade, note): (Grade, &str)| format!("**{grade}**: {note}");
+        let mut table = row("Kind", |profile| format!("{} (`{}`)", profile.title, profile.id));
+        table += &row("---", |_| "---".to_owned());
+        for feature in Feature::ALL {
+            table += &row(&feature.to_string(), |profile| {
+                let (level, note) = profile.support(feature);
+                assert!(!note.is_empty(), "{} declares nothing for {feature}", profile.id);
+                format!("**{level}**: {note}")
+            });
+        }
+        table += &row("suppression", |profile| graded(profile.suppression));
+        table += &row("suppression with `isolate`", |profile| graded(profile.isolation));
+        table + &row("version tested", |profile| profile.tested_version.to_owned())
+    }
+
+    #[test]
+    fn the_support_matrix_is_what_the_adapters_declare() {
+        crate::generated::check("docs/harness-support.md", &matrix());
+    }
+}
