@@ -1,0 +1,16 @@
+//! Every test that runs the umbel binary. `xtask/src/lib.rs` shows how to write one.
+
+mod support;
+
+use xtask::Sandbox;
+
+const UMBEL: &str = env!("CARGO_BIN_EXE_umbel");
+
+fn sandbox() -> Sandbox {
+    Sandbox::new(UMBEL)
+}
+
+/// A sandbox with spaces, quotes, `$` and non-ASCII letters in every path.
+fn awkward_sandbox() -> Sandbox {
+    Sandbox::awkward(UMBEL)
+}
