@@ -2,6 +2,7 @@
 
 use super::output;
 use crate::error::Result;
+use crate::harness;
 use crate::paths::Paths;
 use crate::session::{Host, Server};
 
@@ -20,6 +21,10 @@ pub struct Args {
 pub fn run(args: Args, paths: &Paths) -> Result<()> {
     let server = Server::bind(args.port.unwrap_or(0))?;
     output::raw(format!("{{\"port\": {}, \"token\": \"{}\"}}\n", server.port, server.token));
-    server.run(&Host { paths, harness_of: |_| None, warn: |text| output::warning(text) });
+    let harness_of = |provider: &str| {
+        let mut profiles = harness::ALL.iter().map(|harness| harness.profile());
+        profiles.find(|profile| profile.provider == provider).map(|profile| profile.id)
+    };
+    server.run(&Host { paths, harness_of, warn: |text| output::warning(text) });
     Ok(())
 }

@@ -29,7 +29,7 @@ const QUEUE_WAIT: Duration = Duration::from_secs(4);
 /// A wait inside SQLite is then another program's lock, which may never end.
 const FOREIGN_WAIT: Duration = Duration::from_millis(500);
 /// A checkpoint on close costs four fsyncs, and skipping it makes the next open reread the log.
-const LOG_BYTES: u64 = 128 * 1024;
+const LOG_BYTES: u64 = 64 * 1024;
 
 pub struct Database {
     path: PathBuf,

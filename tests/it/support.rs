@@ -48,10 +48,7 @@ fn terminal_types_renders_and_answers_queries() {
     sandbox.script("ask", ask);
 
     let mut terminal = sandbox.command("ask").terminal();
-    terminal
-        .wait_for("name?")
-        .submit("umbel")
-        .wait_for("umbel is at 2;1R");
+    terminal.wait_for("name?").submit("umbel").wait_for("umbel is at 2;1R");
     terminal.send(key::ENTER);
 
     assert_eq!(terminal.wait(), 4);

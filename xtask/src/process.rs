@@ -36,13 +36,7 @@ impl Cmd {
         home: &Path,
         cwd: &Path,
     ) -> Self {
-        Self {
-            argv: vec![program.into()],
-            env,
-            cwd: cwd.into(),
-            home: home.into(),
-            stdin: None,
-        }
+        Self { argv: vec![program.into()], env, cwd: cwd.into(), home: home.into(), stdin: None }
     }
 
     pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
@@ -50,8 +44,7 @@ impl Cmd {
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.argv
-            .extend(args.into_iter().map(|arg| arg.as_ref().into()));
+        self.argv.extend(args.into_iter().map(|arg| arg.as_ref().into()));
         self
     }
 
@@ -96,12 +89,7 @@ impl Cmd {
         }
         let stdout = Capture::start(child.stdout.take().unwrap());
         let stderr = Capture::start(child.stderr.take().unwrap());
-        Running {
-            line,
-            child,
-            stdout,
-            stderr,
-        }
+        Running { line, child, stdout, stderr }
     }
 
     /// Starts in a pseudo-terminal.
@@ -112,16 +100,8 @@ impl Cmd {
     /// The same command, with piped output, for a caller that manages the process itself.
     pub fn to_std(&self) -> Command {
         let mut command = Command::new(&self.argv[0]);
-        command
-            .args(&self.argv[1..])
-            .env_clear()
-            .envs(&self.env)
-            .current_dir(&self.cwd);
-        command.stdin(if self.stdin.is_some() {
-            Stdio::piped()
-        } else {
-            Stdio::null()
-        });
+        command.args(&self.argv[1..]).env_clear().envs(&self.env).current_dir(&self.cwd);
+        command.stdin(if self.stdin.is_some() { Stdio::piped() } else { Stdio::null() });
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         // SAFETY: setsid is async-signal-safe, and the closure allocates nothing.
         unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
@@ -176,9 +156,7 @@ impl Running {
         poll(Duration::from_secs(5), || drained().then_some(()));
         Outcome {
             line: self.line.clone(),
-            code: status
-                .code()
-                .unwrap_or_else(|| 128 + status.signal().unwrap()),
+            code: status.code().unwrap_or_else(|| 128 + status.signal().unwrap()),
             signal: status.signal(),
             stdout: self.stdout(),
             stderr: self.stderr(),
@@ -251,19 +229,13 @@ impl Outcome {
 
     #[track_caller]
     pub fn stdout_has(self, text: &str) -> Self {
-        assert!(
-            self.stdout.contains(text),
-            "expected {text:?} on stdout of {self}"
-        );
+        assert!(self.stdout.contains(text), "expected {text:?} on stdout of {self}");
         self
     }
 
     #[track_caller]
     pub fn stderr_has(self, text: &str) -> Self {
-        assert!(
-            self.stderr.contains(text),
-            "expected {text:?} on stderr of {self}"
-        );
+        assert!(self.stderr.contains(text), "expected {text:?} on stderr of {self}");
         self
     }
 
@@ -287,17 +259,8 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            line,
-            code,
-            stdout,
-            stderr,
-            ..
-        } = self;
-        write!(
-            f,
-            "{line}\n--- exit {code}\n--- stdout\n{stdout}--- stderr\n{stderr}"
-        )
+        let Self { line, code, stdout, stderr, .. } = self;
+        write!(f, "{line}\n--- exit {code}\n--- stdout\n{stdout}--- stderr\n{stderr}")
     }
 }
 

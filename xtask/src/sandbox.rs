@@ -68,10 +68,7 @@ impl Sandbox {
             root.join(name)
         });
         let mut sandbox = Self {
-            env: FIXED_ENV
-                .iter()
-                .map(|(name, value)| (name.into(), value.into()))
-                .collect(),
+            env: FIXED_ENV.iter().map(|(name, value)| (name.into(), value.into())).collect(),
             root,
             home: home.clone(),
             project,
@@ -79,20 +76,12 @@ impl Sandbox {
             tmp: tmp.clone(),
             _scratch: scratch,
         };
-        let path = [
-            sandbox.shims(),
-            bin.clone(),
-            "/usr/bin".into(),
-            "/bin".into(),
-        ];
+        let path = [sandbox.shims(), bin.clone(), "/usr/bin".into(), "/bin".into()];
         sandbox.env("PATH", env::join_paths(path).unwrap());
         sandbox.env("HOME", home).env("TMPDIR", tmp);
         sandbox.write("~/.gitconfig", GIT_CONFIG);
         sandbox.link(bin.join("umbel"), std::path::absolute(umbel).unwrap());
-        sandbox.link(
-            bin.join("git"),
-            which("git").expect("the tests need git on PATH"),
-        );
+        sandbox.link(bin.join("git"), which("git").expect("the tests need git on PATH"));
         sandbox
     }
 
@@ -160,12 +149,7 @@ impl Sandbox {
         let path = self.with_parent(path);
         // Written by a child: a descriptor of ours could leak into another test's fork and make the file "busy".
         let write = r#"PATH=/usr/bin:/bin; rm -f "$0" && cat >"$0" && chmod 755 "$0""#;
-        self.command("/bin/sh")
-            .args(["-c", write])
-            .arg(&path)
-            .stdin(contents)
-            .run()
-            .success();
+        self.command("/bin/sh").args(["-c", write]).arg(&path).stdin(contents).run().success();
         path
     }
 
@@ -206,12 +190,7 @@ impl Sandbox {
 
     /// A command to run in the project, found on the sandbox's `PATH`.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Cmd {
-        Cmd::new(
-            program.as_ref(),
-            self.env.clone(),
-            &self.home,
-            &self.project,
-        )
+        Cmd::new(program.as_ref(), self.env.clone(), &self.home, &self.project)
     }
 
     /// Runs umbel to its end.
@@ -237,7 +216,5 @@ pub(crate) fn resolve(home: &Path, project: &Path, path: &Path) -> PathBuf {
 
 /// Finds a program on the developer's own `PATH`.
 pub fn which(program: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?)
-        .map(|dir| dir.join(program))
-        .find(|path| path.is_file())
+    env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(program)).find(|path| path.is_file())
 }

@@ -31,33 +31,16 @@ pub fn snapshot(dir: impl AsRef<Path>) -> Snapshot {
         let path = found.path();
         let metadata = fs::symlink_metadata(path).unwrap();
         let content = if metadata.is_symlink() {
-            fs::read_link(path)
-                .unwrap()
-                .into_os_string()
-                .into_encoded_bytes()
+            fs::read_link(path).unwrap().into_os_string().into_encoded_bytes()
         } else if metadata.is_file() {
             fs::read(path).unwrap()
         } else {
             Vec::new()
         };
-        let name = if path == dir {
-            Path::new(".")
-        } else {
-            path.strip_prefix(dir).unwrap()
-        };
-        entries.insert(
-            name.into(),
-            Entry {
-                mode: metadata.mode(),
-                content,
-            },
-        );
+        let name = if path == dir { Path::new(".") } else { path.strip_prefix(dir).unwrap() };
+        entries.insert(name.into(), Entry { mode: metadata.mode(), content });
     }
-    Snapshot {
-        dir: dir.into(),
-        ignored: Vec::new(),
-        entries,
-    }
+    Snapshot { dir: dir.into(), ignored: Vec::new(), entries }
 }
 
 impl Snapshot {
@@ -73,9 +56,7 @@ impl Snapshot {
 
     /// The paths that were added, removed or changed since this snapshot was taken.
     pub fn changes(&self) -> Vec<String> {
-        self.differing(&snapshot(&self.dir))
-            .map(|path| path.display().to_string())
-            .collect()
+        self.differing(&snapshot(&self.dir)).map(|path| path.display().to_string()).collect()
     }
 
     #[track_caller]

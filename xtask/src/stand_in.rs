@@ -40,9 +40,7 @@ impl StandIn {
 
     /// Oldest first.
     pub fn calls(&self) -> Vec<Call> {
-        (0..)
-            .map_while(|n| Call::read(&self.calls.join(format!("{n}/call"))))
-            .collect()
+        (0..).map_while(|n| Call::read(&self.calls.join(format!("{n}/call")))).collect()
     }
 
     #[track_caller]
@@ -64,25 +62,15 @@ impl Call {
         let count = fields.next()?.parse().ok()?;
         let args = fields.by_ref().take(count).map(str::to_owned).collect();
         let pairs = fields.filter_map(|field| field.split_once('='));
-        let env = pairs
-            .map(|(name, value)| (name.into(), value.into()))
-            .collect();
-        Some(Self {
-            pid,
-            cwd,
-            args,
-            env,
-        })
+        let env = pairs.map(|(name, value)| (name.into(), value.into())).collect();
+        Some(Self { pid, cwd, args, env })
     }
 
     /// The value of `--name=VALUE` or `--name VALUE`, given `--name`.
     pub fn flag(&self, name: &str) -> Option<&str> {
-        self.args
-            .iter()
-            .enumerate()
-            .find_map(|(index, arg)| match arg.strip_prefix(name)? {
-                "" => self.args.get(index + 1).map(String::as_str),
-                rest => rest.strip_prefix('='),
-            })
+        self.args.iter().enumerate().find_map(|(index, arg)| match arg.strip_prefix(name)? {
+            "" => self.args.get(index + 1).map(String::as_str),
+            rest => rest.strip_prefix('='),
+        })
     }
 }

@@ -39,11 +39,7 @@ pub struct Terminal {
 
 impl Terminal {
     pub(crate) fn start(cmd: Cmd) -> Self {
-        let size = PtySize {
-            rows: ROWS,
-            cols: COLUMNS,
-            ..PtySize::default()
-        };
+        let size = PtySize { rows: ROWS, cols: COLUMNS, ..PtySize::default() };
         let pty = native_pty_system().openpty(size).unwrap();
         let mut command = CommandBuilder::from_argv(cmd.argv);
         command.cwd(cmd.cwd);
@@ -53,26 +49,17 @@ impl Terminal {
             command.env(name, value);
         }
         let child = pty.slave.spawn_command(command).unwrap();
-        let host = Host {
-            keyboard: pty.master.take_writer().unwrap(),
-            output: Vec::new(),
-        };
+        let host = Host { keyboard: pty.master.take_writer().unwrap(), output: Vec::new() };
         let (rows, columns) = (ROWS.try_into().unwrap(), COLUMNS.try_into().unwrap());
-        let emulator = Arc::new(Mutex::new(vt100::Parser::new_with_callbacks(
-            rows, columns, 0, host,
-        )));
+        let emulator =
+            Arc::new(Mutex::new(vt100::Parser::new_with_callbacks(rows, columns, 0, host)));
         let shared = Arc::clone(&emulator);
         let reader = pump(pty.master.try_clone_reader().unwrap(), move |chunk| {
             let mut emulator = shared.lock().unwrap();
             emulator.callbacks_mut().output.extend(chunk);
             emulator.process(chunk);
         });
-        Self {
-            child,
-            emulator,
-            reader,
-            _master: pty.master,
-        }
+        Self { child, emulator, reader, _master: pty.master }
     }
 
     pub fn pid(&self) -> u32 {
@@ -119,11 +106,7 @@ impl Terminal {
             let shown = condition(&self.screen());
             (shown || ended).then_some(shown)
         });
-        assert!(
-            shown == Some(true),
-            "never saw {what} on this screen:\n{}",
-            self.screen()
-        );
+        assert!(shown == Some(true), "never saw {what} on this screen:\n{}", self.screen());
         self
     }
 
@@ -133,19 +116,16 @@ impl Terminal {
         let Some(status) = poll(PATIENCE, || self.child.try_wait().unwrap()) else {
             panic!("the program never ended; its screen:\n{}", self.screen());
         };
-        poll(Duration::from_secs(5), || {
-            self.reader.is_finished().then_some(())
-        });
+        poll(Duration::from_secs(5), || self.reader.is_finished().then_some(()));
         status.exit_code().cast_signed()
     }
 }
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        if let (Ok(None), Some(group)) = (
-            self.child.try_wait(),
-            Pid::from_raw(self.pid().cast_signed()),
-        ) {
+        if let (Ok(None), Some(group)) =
+            (self.child.try_wait(), Pid::from_raw(self.pid().cast_signed()))
+        {
             kill_process_group(group, Signal::KILL).ok();
             self.child.wait().ok();
         }

@@ -130,3 +130,35 @@ fn git(dir: &Path, args: &[&str], settings: &[(OsString, &str)]) -> Option<Vec<u
     }
     command.output().ok().filter(|output| output.status.success()).map(|output| output.stdout)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_survey_counts_changes_without_a_write_or_a_configured_program() {
+        let sandbox = xtask::Sandbox::new("unused").with_git();
+        let git = |args: &[&str]| sandbox.command("git").args(args).run().success();
+        sandbox.write(".gitattributes", "* filter=a=b diff=mine\n");
+        sandbox.write("src/same.txt", "same\n");
+        sandbox.commit(".");
+        let program = sandbox.script("mark", r#"touch "${0%/*}/ran"; cat"#);
+        let ran = sandbox.bin.join("ran");
+        for name in ["core.fsmonitor", "filter.a=b.clean", "diff.mine.textconv", "diff.external"] {
+            git(&["config", name, program.to_str().unwrap()]);
+        }
+        git(&["config", "filter.a=b.required", "true"]);
+        sandbox.write("README.md", "One.\nTwo.\n");
+        sandbox.write("src/same.txt", "same\n");
+        sandbox.write("new.txt", "new\n");
+
+        let before = sandbox.snapshot(".");
+        let expected = Changes { branch: "main".into(), added: 2, removed: 1, untracked: 1 };
+        assert_eq!(survey(&sandbox.path("src")), Some(expected));
+        before.assert_unchanged();
+        assert!(!ran.exists());
+        git(&["diff", "--numstat"]);
+        assert!(ran.exists(), "plain git does run them");
+        assert_eq!(survey(&sandbox.home), None);
+    }
+}

@@ -19,8 +19,10 @@ use crate::session::{self, Session, Store};
 
 /// How soon a report shows. A tick with nothing new costs one `stat`.
 const TICK: Duration = Duration::from_millis(100);
-/// How soon a death or an older age shows, neither of which writes to the store.
+/// How soon a death shows, which writes nothing to the store.
 const REFRESH: Duration = Duration::from_secs(1);
+/// Ages move in steps of this many milliseconds, so that a quiet dashboard seldom redraws.
+const AGE_STEP: session::Millis = 5000;
 /// How many ended sessions the dashboard lists.
 const ENDED: u32 = 200;
 
@@ -78,7 +80,8 @@ impl Dashboard<'_> {
         let mut drawn = None;
         let mut loaded = (Instant::now(), None);
         loop {
-            let screen = view::Screen::of(&self.model, self.paths, session::now());
+            let screen =
+                view::Screen::of(&self.model, self.paths, session::now() / AGE_STEP * AGE_STEP);
             if drawn.as_ref() != Some(&screen) {
                 terminal.draw(|frame| screen.draw(frame, &mut scroll, colour))?;
                 drawn = Some(screen);

@@ -27,8 +27,8 @@ const COLUMNS: [(&str, u16, u8); 10] = [
     ("PROJECT", 18, 0),
     ("BRANCH", 18, 5),
     ("CHANGES", 18, 2),
-    ("TOOL", 24, 4),
-    ("TITLE", 16, 0),
+    ("TOOL", 20, 4),
+    ("TITLE", 20, 0),
 ];
 
 /// All the text on the screen. While it stays equal there is nothing to draw.

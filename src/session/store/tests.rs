@@ -159,7 +159,7 @@ fn the_log_stays_short() {
     for _ in 0..400 {
         fixture.store.update(&id, |session| session.status.reports += 1, || None).unwrap();
         let log = fixture.paths.state.join("sessions.db-wal").metadata();
-        assert!(log.map_or(0, |log| log.len()) < 140 * 1024);
+        assert!(log.map_or(0, |log| log.len()) < 72 * 1024);
     }
     assert_eq!(fixture.store.find(&id).unwrap().status.reports, 400);
 }

@@ -1,0 +1,5 @@
+//! Sessions: the store, its verbs and the report contract.
+
+mod serve;
+mod support;
+mod verbs;

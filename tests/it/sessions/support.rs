@@ -1,0 +1,68 @@
+//! A running `umbel serve`, through which tests put sessions in the store.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use serde_json::{Value, json};
+use xtask::{PATIENCE, Running, Sandbox, eventually_some};
+
+pub struct Served {
+    pub port: u16,
+    pub token: String,
+    _process: Running,
+}
+
+impl Served {
+    pub fn start(sandbox: &Sandbox) -> Self {
+        let process = sandbox.command("umbel").arg("serve").spawn();
+        let ready: Value =
+            eventually_some("the ready line", || serde_json::from_str(&process.stdout()).ok());
+        let port = ready["port"].as_u64().unwrap().try_into().unwrap();
+        Self { port, token: ready["token"].as_str().unwrap().to_owned(), _process: process }
+    }
+
+    pub fn connect(&self) -> TcpStream {
+        let stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream
+    }
+
+    /// Sends a request as it is, and gives the answer's status and body.
+    pub fn exchange(&self, request: &str) -> (u16, String) {
+        let (mut stream, mut answer) = (self.connect(), String::new());
+        stream.write_all(request.as_bytes()).unwrap();
+        stream.read_to_string(&mut answer).unwrap();
+        let (head, body) = answer.split_once("\r\n\r\n").unwrap();
+        (head[9..12].parse().unwrap(), body.trim().to_owned())
+    }
+
+    pub fn post(&self, path: &str, body: &str) -> (u16, String) {
+        let (token, length) = (&self.token, body.len());
+        self.exchange(&format!(
+            "POST {path}?token={token} HTTP/1.1\r\nHost: 127.0.0.1\r\n\
+             Content-Length: {length}\r\n\r\n{body}"
+        ))
+    }
+
+    #[track_caller]
+    pub fn report(&self, path: &str, body: Value) {
+        assert_eq!(self.post(path, &body.to_string()), (204, String::new()));
+    }
+
+    #[track_caller]
+    pub fn states(&self, id: &str, states: &[&str]) {
+        for state in states {
+            self.report("/hook", json!({ "session_id": id, "state": state }));
+        }
+    }
+
+    #[track_caller]
+    pub fn title(&self, id: &str, title: &str) {
+        self.report("/session-title", json!({ "session_id": id, "title": title }));
+    }
+}
+
+/// Every session as `ps` gives it, newest first.
+pub fn sessions(sandbox: &Sandbox) -> Vec<Value> {
+    sandbox.umbel(["ps", "--all", "--json"]).success().json().as_array().unwrap().clone()
+}
