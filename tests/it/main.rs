@@ -1,5 +1,6 @@
 //! Every test that runs the umbel binary. `xtask/src/lib.rs` shows how to write one.
 
+mod plain;
 mod sessions;
 mod support;
 

@@ -1,1 +1,40 @@
-fn main() {}
+//! Development tasks: `cargo xtask --help`.
+
+use anyhow::Result;
+use clap::Parser;
+use xtask::drivers;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about = "Development tasks for umbel")]
+enum Task {
+    /// Install the pinned harnesses and run every test
+    Test {
+        /// Arguments for the test binaries, such as a filter
+        #[arg(last = true)]
+        args: Vec<String>,
+    },
+    /// Install pinned harnesses under target/harnesses
+    Install {
+        /// Which ones; all by default
+        #[arg(value_parser = drivers::ALL.map(|driver| driver.id()))]
+        ids: Vec<String>,
+    },
+    /// Be the MCP server that the tests use, on stdio
+    McpServer {
+        name: String,
+        /// Echoed by its tools
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Test { args } => xtask::run_suite(&args),
+        Task::Install { ids } => drivers::ALL
+            .into_iter()
+            .filter(|driver| ids.is_empty() || ids.iter().any(|id| id == driver.id()))
+            .try_for_each(xtask::install),
+        Task::McpServer { name, args } => xtask::serve_mcp(&name, &args),
+    }
+}

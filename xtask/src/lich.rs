@@ -1,0 +1,85 @@
+//! A stand-in for lich, the desktop host that reporters forward to.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::Value;
+
+use crate::http::{Reply, Server};
+use crate::{Gate, Sandbox, eventually_some};
+
+/// Records every post and answers 204. Start it after any [`crate::Rig`], to share its network.
+pub struct Lich {
+    server: Server,
+    posts: Arc<Mutex<Vec<Post>>>,
+    gate: Gate,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Post {
+    pub path: String,
+    /// As it was spelled in the query.
+    pub token: Option<String>,
+    pub body: Value,
+}
+
+impl Lich {
+    pub const TOKEN: &str = "lich-token";
+    pub const SESSION_ID: &str = "lich-session";
+
+    pub fn start() -> Self {
+        let lich = Self::hanging();
+        lich.gate.release();
+        lich
+    }
+
+    /// One that accepts and records, but never answers.
+    pub fn hanging() -> Self {
+        let (posts, gate) = (Arc::<Mutex<Vec<Post>>>::default(), Gate::default());
+        let (log, held) = (Arc::clone(&posts), gate.clone());
+        let server = Server::start(move |request| {
+            if request.method != "POST" {
+                return Reply::empty(405);
+            }
+            let token = request.query.split('&').find_map(|pair| pair.strip_prefix("token="));
+            log.lock().unwrap().push(Post {
+                path: request.path,
+                token: token.map(Into::into),
+                body: request.body,
+            });
+            held.pass();
+            Reply::empty(204)
+        });
+        Self { server, posts, gate }
+    }
+
+    pub fn port(&self) -> u16 {
+        self.server.address.port()
+    }
+
+    /// Sets the three variables that lich gives its terminals.
+    pub fn attach(&self, sandbox: &mut Sandbox) {
+        sandbox.env("LICH_PORT", self.port().to_string());
+        sandbox.env("LICH_TOKEN", Self::TOKEN).env("LICH_SESSION_ID", Self::SESSION_ID);
+    }
+
+    /// In order of arrival.
+    pub fn posts(&self) -> Vec<Post> {
+        self.posts.lock().unwrap().clone()
+    }
+
+    /// The states reported so far, in order.
+    pub fn states(&self) -> Vec<String> {
+        self.posts().iter().filter_map(|post| Some(post.body["state"].as_str()?.into())).collect()
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, what: &str, wanted: impl Fn(&Post) -> bool) -> Post {
+        eventually_some(what, || self.posts().into_iter().find(&wanted))
+    }
+}
+
+impl Drop for Lich {
+    fn drop(&mut self) {
+        self.gate.release();
+    }
+}

@@ -1,0 +1,156 @@
+//! A step, spelled in each protocol.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use serde_json::{Value, json};
+
+use super::request::Protocol;
+use super::{Model, Request, Step};
+use crate::http::Reply;
+
+enum Answer<'a> {
+    Text(&'a str),
+    Call { namespace: Option<&'a str>, name: &'a str, input: &'a Value },
+}
+
+pub(super) fn perform(step: &Step, request: &Request) -> Reply {
+    match step {
+        Step::Held(gate, step) => {
+            gate.pass();
+            perform(step, request)
+        }
+        Step::Error(status) => {
+            let error =
+                json!({ "type": "api_error", "code": status, "message": "scripted failure" });
+            Reply::json(*status, &json!({ "type": "error", "error": error }))
+        }
+        // Gemini's subagents can end in no other way.
+        Step::Text(text) if request.offers("complete_task") => {
+            perform(&Step::tool("complete_task", json!({ "result": text })), request)
+        }
+        Step::Text(text) => spell(Answer::Text(text), request),
+        Step::Tool { namespace, name, input } => {
+            spell(Answer::Call { namespace: namespace.as_deref(), name, input }, request)
+        }
+    }
+}
+
+pub(super) fn title(request: &Request) -> Reply {
+    let text = match request.protocol {
+        Protocol::Anthropic | Protocol::Responses => json!({ "title": Model::TITLE }).to_string(),
+        Protocol::Chat | Protocol::Gemini => Model::TITLE.into(),
+    };
+    spell(Answer::Text(&text), request)
+}
+
+fn spell(answer: Answer, request: &Request) -> Reply {
+    static NEXT_ID: AtomicU32 = AtomicU32::new(0);
+    let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+    let (whole, events) = match request.protocol {
+        Protocol::Anthropic => anthropic(answer, id, &request.model),
+        Protocol::Chat => chat(answer, id, &request.model),
+        Protocol::Responses => responses(answer, id),
+        Protocol::Gemini => gemini(answer),
+    };
+    if request.body["stream"] == true || request.path.ends_with(":streamGenerateContent") {
+        Reply::events(&events)
+    } else {
+        Reply::json(200, &whole)
+    }
+}
+
+/// An answer in one piece, and as a stream.
+type Spelling = (Value, Vec<Value>);
+
+fn anthropic(answer: Answer, id: u32, model: &str) -> Spelling {
+    let (block, start, delta, stop) = match answer {
+        Answer::Text(text) => {
+            let block = |text| json!({ "type": "text", "text": text });
+            (block(text), block(""), json!({ "type": "text_delta", "text": text }), "end_turn")
+        }
+        Answer::Call { name, input, .. } => {
+            let block = |input: &Value| json!({ "type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": input });
+            let delta = json!({ "type": "input_json_delta", "partial_json": input.to_string() });
+            (block(input), block(&json!({})), delta, "tool_use")
+        }
+    };
+    let usage = json!({ "input_tokens": 1, "output_tokens": 1 });
+    let message = |content: Value, stop: Option<&str>| {
+        json!({
+            "id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": model,
+            "content": content, "stop_reason": stop, "usage": usage,
+        })
+    };
+    let events = vec![
+        json!({ "type": "message_start", "message": message(json!([]), None) }),
+        json!({ "type": "content_block_start", "index": 0, "content_block": start }),
+        json!({ "type": "content_block_delta", "index": 0, "delta": delta }),
+        json!({ "type": "content_block_stop", "index": 0 }),
+        json!({ "type": "message_delta", "delta": { "stop_reason": stop }, "usage": usage }),
+        json!({ "type": "message_stop" }),
+    ];
+    (message(json!([block]), Some(stop)), events)
+}
+
+fn chat(answer: Answer, id: u32, model: &str) -> Spelling {
+    let (message, finish) = match answer {
+        Answer::Text(text) => (json!({ "role": "assistant", "content": text }), "stop"),
+        Answer::Call { name, input, .. } => {
+            let function = json!({ "name": name, "arguments": input.to_string() });
+            let call = json!({ "index": 0, "id": format!("call_{id}"), "type": "function", "function": function });
+            (json!({ "role": "assistant", "tool_calls": [call] }), "tool_calls")
+        }
+    };
+    let frame = |object: &str, field: &str, message: &Value, finish: Option<&str>| {
+        json!({
+            "id": format!("chat_{id}"), "object": object, "created": 0, "model": model,
+            "choices": [{ "index": 0, field: message, "finish_reason": finish }],
+            "usage": { "prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2 },
+        })
+    };
+    let events = vec![
+        frame("chat.completion.chunk", "delta", &message, None),
+        frame("chat.completion.chunk", "delta", &json!({}), Some(finish)),
+        json!("[DONE]"),
+    ];
+    (frame("chat.completion", "message", &message, Some(finish)), events)
+}
+
+fn responses(answer: Answer, id: u32) -> Spelling {
+    let call_id = format!("call_{id}");
+    let item = match answer {
+        Answer::Text(text) => json!({
+            "type": "message", "role": "assistant", "id": format!("msg_{id}"),
+            "content": [{ "type": "output_text", "text": text }],
+        }),
+        Answer::Call { name, input: Value::String(input), .. } => {
+            json!({ "type": "custom_tool_call", "call_id": call_id, "name": name, "input": input })
+        }
+        Answer::Call { namespace, name, input } => json!({
+            "type": "function_call", "call_id": call_id, "namespace": namespace, "name": name,
+            "arguments": input.to_string(),
+        }),
+    };
+    let usage = json!({ "input_tokens": 1, "output_tokens": 1, "total_tokens": 2 });
+    let response = json!({ "id": format!("resp_{id}"), "output": [item], "usage": usage });
+    let events = vec![
+        json!({ "type": "response.created", "response": { "id": response["id"] } }),
+        json!({ "type": "response.output_item.done", "item": item }),
+        json!({ "type": "response.completed", "response": response }),
+    ];
+    (response, events)
+}
+
+fn gemini(answer: Answer) -> Spelling {
+    let part = match answer {
+        Answer::Text(text) => json!({ "text": text }),
+        Answer::Call { name, input, .. } => {
+            json!({ "functionCall": { "name": name, "args": input } })
+        }
+    };
+    let whole = json!({
+        "candidates": [{ "content": { "role": "model", "parts": [part] }, "finishReason": "STOP" }],
+        "usageMetadata": { "promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2 },
+    });
+    (whole.clone(), vec![whole])
+}

@@ -1,0 +1,60 @@
+//! `cargo xtask test`: every test, on every real harness that can be installed.
+
+use std::process::Command;
+use std::{env, thread};
+
+use anyhow::{Result, ensure};
+
+use crate::{drivers, install, isolate_network, workspace};
+
+pub fn run_suite(libtest_args: &[String]) -> Result<()> {
+    let mut skipped = Vec::new();
+    for driver in drivers::ALL {
+        if let Err(error) = install(driver) {
+            ensure!(env::var_os("CI").is_none(), "CI may not skip {}: {error:#}", driver.id());
+            skipped.push((driver.id(), error));
+        }
+    }
+    let test = [env!("CARGO"), "test", "--workspace", "--no-fail-fast"];
+    // Built first, while the network is still there.
+    ensure!(command(&test).arg("--no-run").status()?.success(), "the tests do not build");
+
+    let mut tests = command(&[network_wrapper(), &test].concat());
+    tests.args(["--", "--include-ignored"]).args(libtest_args);
+    let listing = command(&test).args(["--", "--list", "--ignored"]).output()?.stdout;
+    for name in str::from_utf8(&listing)?.lines().filter_map(|line| line.strip_suffix(": test")) {
+        // Whole segments, so that skipping `pi` spares `api::`.
+        let needs = |id: &str| name.split("::").any(|segment| segment == id.replace('-', "_"));
+        if skipped.iter().any(|(id, _)| needs(id)) {
+            tests.args(["--skip", name]);
+        }
+    }
+    let status = tests.status()?;
+    for (id, error) in &skipped {
+        eprintln!("Skipped {id}: {error:#}");
+    }
+    ensure!(status.success(), "some tests failed");
+    Ok(())
+}
+
+/// What to run the tests under, so that each can make a network namespace of its own.
+fn network_wrapper() -> &'static [&'static str] {
+    const USER_NAMESPACE: &[&str] = &["unshare", "--map-current-user", "--keep-caps"];
+    if thread::spawn(isolate_network).join().unwrap() {
+        return &[];
+    }
+    let probe = command(USER_NAMESPACE).args(["unshare", "--net", "true"]).output();
+    if probe.is_ok_and(|output| output.status.success()) {
+        return USER_NAMESPACE;
+    }
+    eprintln!(
+        "No network namespace can be made here: only their own switches keep the harnesses offline."
+    );
+    &[]
+}
+
+fn command(words: &[&str]) -> Command {
+    let mut command = Command::new(words[0]);
+    command.args(&words[1..]).current_dir(workspace());
+    command
+}
