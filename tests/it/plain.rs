@@ -1,6 +1,7 @@
 //! Each real harness without umbel: proof that the drivers and the scripted model work.
 
-use xtask::{Driver, Gate, Model, Rig, Step, key};
+use serde_json::json;
+use xtask::{Approval, Driver, Gate, Model, Rig, Step, key};
 
 use crate::sandbox;
 
@@ -41,6 +42,45 @@ fn takes_a_prompt_on_screen(driver: &'static dyn Driver) {
     terminal.wait_for("let-through").send(key::CTRL_C);
 }
 
+/// The project holds the same things in Claude Code's spelling and in OpenCode's.
+fn reaches_servers_skills_and_subagents(driver: &'static dyn Driver) {
+    let rig = Rig::new(sandbox(), driver);
+    let url = rig.model.mcp_url();
+    let claude = json!({ "mcpServers": {
+        "srv": { "command": "xtask", "args": ["mcp-server", "srv", "--odd"] },
+        "web": { "type": "http", "url": url },
+    } });
+    let opencode = json!({ "mcp": {
+        "srv": { "type": "local", "command": ["xtask", "mcp-server", "srv", "--odd"] },
+        "web": { "type": "remote", "url": url, "oauth": false },
+    } });
+    rig.write(".mcp.json", claude.to_string());
+    rig.write("opencode.json", opencode.to_string());
+    let header = "name: aide\ndescription: Helps";
+    rig.write(".claude/skills/aide/SKILL.md", format!("---\n{header}\n---\nskill-body\n"));
+    for dir in [".claude", ".opencode"] {
+        rig.write(format!("{dir}/agents/aide.md"), format!("---\n{header}\n---\nagent-body\n"));
+    }
+    rig.model.on("SUB", [Step::text("from-below")]).on("FAIL", [Step::Error(400)]);
+    let steps = [
+        driver.mcp("srv", "ping"),
+        driver.mcp("web", "other"),
+        driver.skill("aide").unwrap(),
+        driver.subagent("aide", "SUB").unwrap(),
+    ];
+
+    rig.turn("GO", steps).success();
+
+    let results = rig.model.tool_results("GO");
+    assert!(results[0].contains(r#"pong srv ping {"args":["--odd"]"#), "{results:#?}");
+    assert!(results[1].contains("pong http other"), "{results:#?}");
+    assert!(rig.model.saw("skill-body"), "{results:#?}");
+    assert!(results[3].contains("from-below"), "{results:#?}");
+    assert!(rig.model.last("SUB").text().contains("agent-body"));
+    let failed = rig.headless("FAIL", Approval::Configured).run();
+    assert!(failed.to_string().contains("scripted failure"), "{failed}");
+}
+
 macro_rules! on_the_real {
     ($module:ident, $driver:ident, $($test:ident),+) => {
         mod $module {$(
@@ -53,8 +93,20 @@ macro_rules! on_the_real {
     };
 }
 
-on_the_real!(claude_code, ClaudeCode, runs_its_tools, takes_a_prompt_on_screen);
-on_the_real!(opencode, OpenCode, runs_its_tools, takes_a_prompt_on_screen);
+on_the_real!(
+    claude_code,
+    ClaudeCode,
+    runs_its_tools,
+    takes_a_prompt_on_screen,
+    reaches_servers_skills_and_subagents
+);
+on_the_real!(
+    opencode,
+    OpenCode,
+    runs_its_tools,
+    takes_a_prompt_on_screen,
+    reaches_servers_skills_and_subagents
+);
 on_the_real!(crush, Crush, runs_its_tools);
 on_the_real!(codex, Codex, runs_its_tools);
 on_the_real!(copilot, Copilot, runs_its_tools);

@@ -1,6 +1,6 @@
 //! The test support can see what it claims to see.
 
-use xtask::key;
+use xtask::{Lich, isolate_network, key};
 
 use crate::{awkward_sandbox, sandbox};
 
@@ -53,4 +53,23 @@ fn terminal_types_renders_and_answers_queries() {
 
     assert_eq!(terminal.wait(), 4);
     assert!(!terminal.screen().contains("gone"));
+}
+
+#[test]
+fn lich_records_posts_on_a_network_with_only_loopback() {
+    let isolated = isolate_network();
+    let lich = Lich::start();
+
+    let url = format!("http://127.0.0.1:{}/hook?token=abc", lich.port());
+    let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+    let response = agent.post(url).send(r#"{"state":"busy"}"#).unwrap();
+
+    assert_eq!(response.status(), 204);
+    assert_eq!(lich.posts()[0].path, "/hook");
+    assert_eq!(lich.posts()[0].token.as_deref(), Some("abc"));
+    assert_eq!(lich.states(), ["busy"]);
+    if isolated {
+        let devices = sandbox().command("cat").arg("/proc/self/net/dev").run();
+        assert_eq!(devices.stdout.matches(':').count(), 1, "{devices}");
+    }
 }
