@@ -34,6 +34,11 @@ impl Project {
         Self { root, pin, bundle_roots }
     }
 
+    /// Where this project's own pin is written. An outer one may serve other projects too.
+    pub fn own_pin(&self) -> PathBuf {
+        self.root.join(pin::FILE_NAME)
+    }
+
     pub fn bundles_of(root: &Path) -> PathBuf {
         root.join(".claude/bundles")
     }

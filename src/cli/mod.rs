@@ -1,13 +1,25 @@
 //! The command line: one file per verb, and the only place that prints.
 
+mod apply;
 mod approval;
+mod build;
+mod bundles;
+mod exec_server;
+mod gc;
+mod init;
+mod list;
 mod output;
 mod prompt;
 mod ps;
 mod rename;
+mod run;
 mod serve;
 mod sessions;
+mod shim;
+mod show;
 mod status;
+mod trust;
+mod unpin;
 mod wait;
 mod watch;
 
@@ -21,8 +33,11 @@ use crate::paths::Paths;
 
 /// One bundle, any coding agent, nothing written to your project.
 #[derive(Parser)]
-#[command(name = "umbel", version)]
+#[command(name = "umbel", version, disable_version_flag = true)]
 struct Cli {
+    /// Print the version
+    #[arg(short = 'v', short_alias = 'V', long, action = clap::ArgAction::Version)]
+    version: (),
     #[command(subcommand)]
     verb: Verb,
 }
@@ -30,6 +45,16 @@ struct Cli {
 /// Each verb is a module with `Args` and `run(args, &Paths)`. Its help ends with an example.
 #[derive(Subcommand)]
 enum Verb {
+    Run(run::Args),
+    Apply(apply::Args),
+    Unpin(unpin::Args),
+    List(list::Args),
+    Show(show::Args),
+    Init(init::Args),
+    Trust(trust::Args),
+    Build(build::Args),
+    Gc(gc::Args),
+    Shim(shim::Args),
     Ps(ps::Args),
     Watch(watch::Args),
     Wait(wait::Args),
@@ -49,8 +74,28 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
 }
 
 fn dispatch(args: Vec<OsString>) -> Result<()> {
+    // What runs on every launch and every tool call comes before clap.
+    if let Some(harness) =
+        args.first().and_then(|program| crate::launch::shim::invoked_as(program.as_ref()))
+    {
+        return run::shim(harness, args[1..].to_vec());
+    }
+    if args.get(1).is_some_and(|verb| verb == "exec-server") {
+        return exec_server::run(&args[2..]);
+    }
+    let verb = Cli::parse_from(args).verb;
     let paths = Paths::from_env()?;
-    match Cli::parse_from(args).verb {
+    match verb {
+        Verb::Run(args) => run::run(args, &paths),
+        Verb::Apply(args) => apply::run(args, &paths),
+        Verb::Unpin(args) => unpin::run(args, &paths),
+        Verb::List(args) => list::run(args, &paths),
+        Verb::Show(args) => show::run(args, &paths),
+        Verb::Init(args) => init::run(args, &paths),
+        Verb::Trust(args) => trust::run(args, &paths),
+        Verb::Build(args) => build::run(args, &paths),
+        Verb::Gc(args) => gc::run(args, &paths),
+        Verb::Shim(args) => shim::run(args, &paths),
         Verb::Ps(args) => ps::run(args, &paths),
         Verb::Watch(args) => watch::run(args, &paths),
         Verb::Wait(args) => wait::run(args, &paths),

@@ -77,6 +77,11 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
     }
 }
 
+/// `1 build`, `2 builds`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// A line on stderr that says what is happening.
 pub fn note(text: impl Display) {
     styled_note(Style::new(), text);

@@ -36,6 +36,11 @@ pub fn confirm(question: &str, default: bool) -> Result<bool> {
     Ok(Confirm::new(question).with_default(default).prompt()?)
 }
 
+/// Waits for Enter.
+pub fn pause(message: &str) -> Result<()> {
+    Ok(Text::new(message).prompt().map(drop)?)
+}
+
 /// A line of text, asked for again until `check` accepts it.
 pub fn text(question: &str, initial: &str, check: fn(&str) -> Result<()>) -> Result<String> {
     let validate = move |answer: &str| {

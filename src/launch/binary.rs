@@ -1,0 +1,114 @@
+//! Finds the real program behind a shim, and never comes back to the same one in a loop.
+
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use crate::digest::Digest;
+use crate::error::{Error, Result};
+use crate::harness::Profile;
+use crate::paths::{Paths, variable};
+
+/// What the last umbel in this chain of programs handed over to: `<pid> <hops> <arguments> <skipped>`.
+const TRAIL: &str = "UMBEL_SHIM_TRAIL";
+/// Nobody nests agents this deep, so it is a loop.
+const MOST_HOPS: u32 = 8;
+
+pub struct Binary {
+    pub path: PathBuf,
+    /// PATH without the shim directory, if that differs from PATH.
+    pub search_path: Option<OsString>,
+    hops: u32,
+    skipped: usize,
+}
+
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    std::fs::metadata(path).ok().map(|found| (found.dev(), found.ino()))
+}
+
+pub fn path_entries() -> Vec<PathBuf> {
+    std::env::split_paths(&variable("PATH").unwrap_or_default()).collect()
+}
+
+/// Where umbel will still be after an upgrade: its entry on PATH, and not a versioned directory behind it.
+pub fn own_path() -> Result<PathBuf> {
+    let running = std::env::current_exe()?;
+    let on_path =
+        path_entries().into_iter().filter(|dir| dir.is_absolute()).map(|dir| dir.join("umbel"));
+    let invoked = std::env::args_os()
+        .next()
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute() && path.ends_with("umbel"));
+    let own = identity(&running);
+    Ok(on_path.chain(invoked).find(|path| identity(path) == own).unwrap_or(running))
+}
+
+impl Binary {
+    /// `args` are the user's, by which a call that has come straight back is recognised.
+    pub fn find(profile: &Profile, args: &[OsString], paths: &Paths) -> Result<Self> {
+        let shims = identity(&paths.shims());
+        let all = path_entries();
+        let entries: Vec<_> = all
+            .iter()
+            .filter(|dir| shims.is_none() || identity(&paths.cwd.join(dir)) != shims)
+            .collect();
+        let mut seen = Vec::new();
+        let mut candidates =
+            entries.iter().map(|dir| paths.cwd.join(dir).join(profile.binary)).filter(|path| {
+                let Ok(found) = std::fs::metadata(path) else { return false };
+                let is_new = !seen.contains(&(found.dev(), found.ino()));
+                seen.push((found.dev(), found.ino()));
+                is_new && found.is_file() && found.mode() & 0o111 != 0 && !is_umbel(path)
+            });
+        let (hops, skipped) = trail(profile, args);
+        let path = candidates.nth(skipped).ok_or_else(|| {
+            let cause = if skipped > 0 { ": every one there leads back to umbel" } else { "" };
+            Error::failed(format!("`{}` is not on PATH{cause}", profile.binary))
+                .hint(format!("install {}: {}", profile.title, profile.install))
+        })?;
+        let search_path =
+            (entries.len() < all.len()).then(|| std::env::join_paths(entries).ok()).flatten();
+        Ok(Self { path, search_path, hops, skipped })
+    }
+
+    /// The variable that tells the next umbel what this one tried.
+    pub(super) fn trail(&self, profile: &Profile, args: &[OsString]) -> (&'static str, String) {
+        (
+            TRAIL,
+            format!(
+                "{} {} {} {} {}",
+                profile.id,
+                std::process::id(),
+                self.hops + 1,
+                fingerprint(args),
+                self.skipped
+            ),
+        )
+    }
+}
+
+/// A shim of another umbel, or of this one from another data directory.
+fn is_umbel(path: &Path) -> bool {
+    std::fs::read_link(path).is_ok_and(|target| target.ends_with("umbel"))
+}
+
+fn fingerprint(args: &[OsString]) -> String {
+    Digest::of_fields(args.iter().map(|arg| arg.as_encoded_bytes())).short()
+}
+
+/// The hops so far, and how many candidates to pass over. If the last one was another tool's shim
+/// that called umbel again, it is one more than last time.
+fn trail(profile: &Profile, args: &[OsString]) -> (u32, usize) {
+    let trail = variable(TRAIL).and_then(|trail| trail.into_string().ok()).unwrap_or_default();
+    let [harness, pid, hops, handed, skipped] = trail.split(' ').collect::<Vec<_>>()[..] else {
+        return (0, 0);
+    };
+    if harness != profile.id {
+        return (0, 0);
+    }
+    let (hops, skipped) = (hops.parse().unwrap_or(0), skipped.parse().unwrap_or(0));
+    let is_return = pid == std::process::id().to_string()
+        || (hops > 1 && handed == fingerprint(args))
+        || hops > MOST_HOPS;
+    (hops, skipped + usize::from(is_return))
+}

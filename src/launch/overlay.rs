@@ -1,0 +1,54 @@
+//! Brings a private directory up to date, while other sessions may be using it.
+
+use std::collections::BTreeSet;
+
+use crate::error::Result;
+use crate::files;
+use crate::harness::{Overlay, OverlayEntry};
+
+pub fn sync(overlay: &Overlay) -> Result<()> {
+    let mut dirs = BTreeSet::from([overlay.dir.clone()]);
+    files::create_private_dir(&overlay.dir)?;
+    for (relative, entry) in &overlay.entries {
+        let path = overlay.dir.join(relative);
+        if let Some(parent) = path.parent().filter(|parent| !dirs.contains(*parent)) {
+            files::create_private_dir(parent)?;
+            dirs.insert(parent.to_owned());
+        }
+        match entry {
+            OverlayEntry::File(text) => {
+                if path.is_symlink()
+                    || !std::fs::read(&path).is_ok_and(|current| current == text.as_bytes())
+                {
+                    files::write_private(&path, text)?;
+                }
+            }
+            OverlayEntry::Dir => {
+                if path.is_symlink() {
+                    files::remove(&path)?;
+                }
+                files::create_private_dir(&path)?;
+                dirs.insert(path);
+            }
+            OverlayEntry::Link(target) => {
+                if std::fs::symlink_metadata(&path).is_ok_and(|found| found.is_dir()) {
+                    files::remove(&path)?;
+                }
+                files::link_atomic(&path, target)?;
+            }
+            OverlayEntry::Absent => files::remove(&path)?,
+        }
+    }
+    for entry in dirs.iter().filter_map(|dir| std::fs::read_dir(dir).ok()).flatten().flatten() {
+        let path = entry.path();
+        let is_listed = path
+            .strip_prefix(&overlay.dir)
+            .is_ok_and(|relative| overlay.entries.contains_key(relative));
+        let is_temporary =
+            entry.file_name().as_encoded_bytes().starts_with(files::TEMPORARY_PREFIX.as_bytes());
+        if !is_listed && !is_temporary && entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
+            files::remove(&path)?;
+        }
+    }
+    Ok(())
+}

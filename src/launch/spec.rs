@@ -1,0 +1,156 @@
+//! The launch spec, `{binary, args, env}`, and the exec.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::{Binary, outer, overlay};
+use crate::cache::Prepared;
+use crate::error::{Error, Result};
+use crate::harness::{Harness, LAUNCH_DIR, Launch, Loss, PROJECT_DIR, Setup, Start, Variable};
+use crate::inputs::Inputs;
+use crate::paths::Paths;
+use crate::session;
+
+const BUNDLE_VARIABLES: [&str; 3] = ["UMBEL_BUNDLE", "UMBEL_RESOLVED_DIR", "UMBEL_BUNDLE_VERSION"];
+
+/// What the user asked to start.
+pub struct Invocation {
+    pub harness: &'static dyn Harness,
+    pub binary: Binary,
+    pub args: Vec<OsString>,
+    /// The conversation to reopen.
+    pub resumes: Option<String>,
+}
+
+pub struct Spec {
+    harness: &'static dyn Harness,
+    binary: Binary,
+    launch: Launch,
+    removed: Vec<&'static str>,
+    pub warnings: Vec<String>,
+}
+
+impl Spec {
+    /// The real program with nothing injected and nothing taken away.
+    pub fn untouched(invocation: Invocation) -> Self {
+        let Invocation { harness, binary, args, .. } = invocation;
+        let mut launch = Launch { user_args: args, ..Launch::default() };
+        launch.set_env("UMBEL_RESOLVED", "1");
+        if let Some(path) = &binary.search_path {
+            launch.set_env("PATH", path);
+        }
+        Self { harness, binary, launch, removed: Vec::new(), warnings: Vec::new() }
+    }
+
+    /// The same without the traces of an enclosing session.
+    pub fn vanilla(invocation: Invocation) -> Self {
+        Self {
+            removed: [&BUNDLE_VARIABLES, session::VARIABLES].concat(),
+            ..Self::untouched(invocation)
+        }
+    }
+
+    pub fn bundled(invocation: Invocation, prepared: &Prepared, paths: &Paths) -> Result<Self> {
+        let resumes = invocation.resumes.clone();
+        let mut spec = Self::vanilla(invocation);
+        let (recipe, launch) = (&prepared.recipe, &mut spec.launch);
+        let own = launch.env.clone();
+        for (name, user) in &recipe.needs {
+            let is_set = std::env::var_os(name).is_some()
+                || recipe.env.iter().any(|set| set.name == *name && !user.ends_with(name));
+            if !is_set {
+                spec.warnings.push(format!("{user} needs ${{{name}}}, which is not set"));
+            }
+        }
+        recipe.env.iter().for_each(|variable| expand(variable, launch));
+        launch.args = recipe.args.iter().map(Into::into).collect();
+        launch.losses.clone_from(&recipe.losses);
+
+        let inputs = Inputs::default();
+        let setup = Setup { paths, project_root: &prepared.project_root, inputs: &inputs };
+        let start = Start {
+            setup,
+            binary: &spec.binary.path,
+            dir: &prepared.dir,
+            recipe,
+            resumes: resumes.as_deref(),
+        };
+        spec.harness.launch(&start, launch)?;
+        if let Some(saved) =
+            outer::snapshot(launch.env.keys().filter(|name| !own.contains_key(*name)))
+        {
+            launch.set_hidden_env(outer::OUTER, saved, "<your own values>");
+        }
+
+        let values = [
+            prepared.bundle.clone().into(),
+            prepared.dir.clone().into(),
+            format!("0.0.0+{}", prepared.hash).into(),
+        ];
+        spec.set_env(BUNDLE_VARIABLES.into_iter().zip(values));
+        spec.set_env([
+            (PROJECT_DIR, prepared.project_root.clone().into()),
+            (LAUNCH_DIR, paths.cwd.clone().into()),
+        ]);
+        Ok(spec)
+    }
+
+    pub fn losses(&self) -> &[Loss] {
+        &self.launch.losses
+    }
+
+    pub fn set_env(&mut self, variables: impl IntoIterator<Item = (&'static str, OsString)>) {
+        variables.into_iter().for_each(|(name, value)| self.launch.set_env(name, value));
+    }
+
+    /// Writes the private files that the launch names.
+    pub fn write_overlays(&self) -> Result<()> {
+        self.launch.overlays.iter().try_for_each(overlay::sync)
+    }
+
+    fn args(&self) -> impl Iterator<Item = &OsString> {
+        self.launch.args.iter().chain(&self.launch.user_args)
+    }
+
+    /// With only the variables that umbel sets, and no secret among their values.
+    pub fn describe(&self) -> Value {
+        let shown = |(name, (value, shown)): (&String, &(OsString, Option<String>))| {
+            (name.clone(), shown.clone().unwrap_or_else(|| value.to_string_lossy().into_owned()))
+        };
+        json!({
+            "binary": self.binary.path.to_string_lossy(),
+            "args": self.args().map(|arg| arg.to_string_lossy()).collect::<Value>(),
+            "env": self.launch.env.iter().map(shown).collect::<Value>(),
+        })
+    }
+
+    /// Becomes the harness. It returns only if that fails.
+    pub fn exec(self) -> Error {
+        let args: Vec<_> = self.args().cloned().collect();
+        let mut command = Command::new(&self.binary.path);
+        for name in &self.removed {
+            command.env_remove(name);
+        }
+        command.envs(self.launch.env.iter().map(|(name, (value, _))| (name, value)));
+        let cause =
+            command.envs([self.binary.trail(self.harness.profile(), &args)]).args(args).exec();
+        Error::failed(format!("cannot start {}: {cause}", self.binary.path.display()))
+    }
+}
+
+fn expand(variable: &Variable, launch: &mut Launch) {
+    let mut value = variable
+        .value
+        .expand(|name| launch.variable(name).map(|value| value.to_string_lossy().into_owned()));
+    if variable.in_json {
+        let quoted = Value::from(value).to_string();
+        value = quoted[1..quoted.len() - 1].replace('{', "\\u007b");
+    }
+    match variable.value.as_literal() {
+        Some(_) => launch.set_env(&variable.name, value),
+        None => launch.set_hidden_env(&variable.name, value, variable.value.to_string()),
+    }
+}

@@ -1,0 +1,86 @@
+//! All that a verb knows of where it runs: the project, the config and the bundles in reach.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use super::own_path;
+use crate::bundle::{self, Bundle, Catalog, Manifest, Pin, Places, Project, Resolver};
+use crate::config::Config;
+use crate::error::Result;
+use crate::harness::{self, Compiled, Harness, Options, Setup};
+use crate::inputs::Inputs;
+use crate::paths::{self, Paths};
+use crate::source::trust::Review;
+
+pub struct Workspace<'a> {
+    pub paths: &'a Paths,
+    pub inputs: Inputs,
+    pub project: Project,
+    pub config: Config,
+    catalog: OnceCell<Catalog>,
+}
+
+impl<'a> Workspace<'a> {
+    pub fn open(paths: &'a Paths) -> Result<Self> {
+        let inputs = Inputs::default();
+        for name in paths::VARIABLES {
+            inputs.variable(name);
+        }
+        let (project, config) = (Project::find(paths, &inputs), Config::load(paths, &inputs)?);
+        Ok(Self { paths, inputs, project, config, catalog: OnceCell::new() })
+    }
+
+    pub fn places(&self) -> Places<'_> {
+        Places { paths: self.paths, project: &self.project, inputs: &self.inputs }
+    }
+
+    pub fn setup(&self) -> Setup<'_> {
+        Setup { paths: self.paths, project_root: &self.project.root, inputs: &self.inputs }
+    }
+
+    pub fn pin(&self) -> Result<Option<Pin>> {
+        Pin::read(&self.project.pin, &self.inputs)
+    }
+
+    /// Read on first use: a vanilla launch needs no bundle file.
+    pub fn catalog(&self) -> Result<&Catalog> {
+        if let Some(catalog) = self.catalog.get() {
+            return Ok(catalog);
+        }
+        let catalog = Catalog::load(self.places())?;
+        Ok(self.catalog.get_or_init(|| catalog))
+    }
+
+    /// The bundle of this name. If the pin names one that does not exist, the error points there.
+    pub fn manifest(&self, name: &str) -> Result<Rc<Manifest>> {
+        self.catalog()?.get(name).map_err(|error| match self.pin() {
+            Ok(Some(pin))
+                if self.catalog().is_ok_and(|catalog| catalog.listing(name).is_none())
+                    && pin.candidates.iter().any(|candidate| candidate == name) =>
+            {
+                error.at(pin.location_of(name))
+            }
+            _ => error,
+        })
+    }
+
+    pub fn resolver(&self) -> Result<Resolver<'_>> {
+        Ok(Resolver { places: self.places(), catalog: self.catalog()? })
+    }
+
+    pub fn review(&self, bundle: &Bundle) -> Result<Review> {
+        bundle::review(bundle, self.places())
+    }
+
+    pub fn compile(
+        &self,
+        harness: &dyn Harness,
+        bundle: &Bundle,
+        options: Options,
+    ) -> Result<Compiled> {
+        let umbel = own_path()?;
+        // Another umbel may compile differently.
+        self.inputs.metadata(&umbel);
+        harness::compile(harness, bundle, options, &self.config, &umbel, &self.setup())
+    }
+}
