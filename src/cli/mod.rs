@@ -12,6 +12,7 @@ mod output;
 mod prompt;
 mod ps;
 mod rename;
+mod resume;
 mod run;
 mod serve;
 mod sessions;
@@ -59,6 +60,7 @@ enum Verb {
     Watch(watch::Args),
     Wait(wait::Args),
     Rename(rename::Args),
+    Resume(resume::Args),
     Status(status::Args),
     Serve(serve::Args),
 }
@@ -100,6 +102,7 @@ fn dispatch(args: Vec<OsString>) -> Result<()> {
         Verb::Watch(args) => watch::run(args, &paths),
         Verb::Wait(args) => wait::run(args, &paths),
         Verb::Rename(args) => rename::run(args, &paths),
+        Verb::Resume(args) => resume::run(args, &paths),
         Verb::Status(args) => status::run(args, &paths),
         Verb::Serve(args) => serve::run(args, &paths),
     }

@@ -21,10 +21,7 @@ pub struct Args {
 pub fn run(args: Args, paths: &Paths) -> Result<()> {
     let server = Server::bind(args.port.unwrap_or(0))?;
     output::raw(format!("{{\"port\": {}, \"token\": \"{}\"}}\n", server.port, server.token));
-    let harness_of = |provider: &str| {
-        let mut profiles = harness::ALL.iter().map(|harness| harness.profile());
-        profiles.find(|profile| profile.provider == provider).map(|profile| profile.id)
-    };
+    let harness_of = |provider: &str| Some(harness::with_provider(provider)?.profile().id);
     server.run(&Host { paths, harness_of, warn: |text| output::warning(text) });
     Ok(())
 }

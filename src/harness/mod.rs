@@ -109,6 +109,10 @@ pub fn with_binary(name: &std::ffi::OsStr) -> Option<&'static dyn Harness> {
     ALL.iter().copied().find(|harness| name == harness.profile().binary)
 }
 
+pub fn with_provider(name: &str) -> Option<&'static dyn Harness> {
+    ALL.iter().copied().find(|harness| name == harness.profile().provider)
+}
+
 pub fn find(name: &str) -> Result<&'static dyn Harness> {
     named(name).ok_or_else(|| {
         let ids: Vec<_> = ALL.iter().map(|harness| harness.profile().id).collect();

@@ -5,6 +5,8 @@ mod model;
 mod tmux;
 mod view;
 
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
 
 use ratatui::DefaultTerminal;
@@ -12,8 +14,9 @@ use ratatui::crossterm::event::{self, Event};
 use ratatui::widgets::TableState;
 
 use self::model::{Action, Model};
-use super::prompt;
+use super::{prompt, resume};
 use crate::error::{Error, Result};
+use crate::launch;
 use crate::paths::{self, Paths};
 use crate::session::{self, Session, Store};
 
@@ -43,6 +46,7 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
         return Err(Error::invalid("`umbel watch` needs a terminal")
             .hint("in a script, use `umbel ps --json` or `umbel wait`"));
     }
+    launch::restore_environment();
     let mut dashboard = Dashboard {
         paths,
         store: Store::new(paths),
@@ -55,6 +59,12 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
         ratatui::restore();
         match left? {
             Leave::Quit => return Ok(()),
+            // Resuming changes the environment, which is not safe beside the git thread.
+            Leave::Resume(id) => {
+                let umbel = launch::own_path()?;
+                let cause = Command::new(&umbel).args(["resume", &id]).exec();
+                return Err(Error::failed(format!("cannot start {}: {cause}", umbel.display())));
+            }
             Leave::Attach(pane) => dashboard.model.report(tmux::attach(&pane)),
         }
     }
@@ -63,6 +73,7 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
 /// Why the dashboard gives up the terminal.
 enum Leave {
     Quit,
+    Resume(String),
     Attach(session::Pane),
 }
 
@@ -136,6 +147,10 @@ impl Dashboard<'_> {
     }
 
     fn open(&self, session: &Session) -> Result<Option<Leave>> {
+        if !session.is_running() {
+            resume::prove(session, self.paths)?;
+            return Ok(Some(Leave::Resume(session.id.clone())));
+        }
         let outside = || Error::failed("this session was not launched inside tmux");
         let pane = session.pane.as_ref().ok_or_else(outside)?;
         match session::Pane::current_socket() {
