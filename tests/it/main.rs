@@ -1,5 +1,7 @@
 //! Every test that runs the umbel binary. `xtask/src/lib.rs` shows how to write one.
 
+mod claude_code;
+mod conformance;
 mod plain;
 mod sessions;
 mod support;

@@ -1,0 +1,86 @@
+//! Hooks get Claude Code's input and are obeyed as Claude Code obeys them.
+
+use serde_json::Value;
+
+use super::Subject;
+use crate::awkward_sandbox;
+
+const SCRIPT: &str = r#"#!/bin/sh
+input=$(cat)
+[ "$PWD" = "$CLAUDE_PROJECT_DIR" ] && [ -d "$CLAUDE_PLUGIN_ROOT/hooks" ] || exit 1
+printf '%s\n' "$input" >> "$HOME/events"
+say() { printf '{"hookSpecificOutput":{"hookEventName":"%s",%s}}' "$1" "$2"; }
+case "$1:$input" in
+  PreToolUse:*by-exit*) echo EXIT-REASON >&2; exit 2 ;;
+  PreToolUse:*by-json*) say "$1" '"permissionDecision":"deny","permissionDecisionReason":"JSON-REASON"' ;;
+  PreToolUse:*original*) say "$1" '"updatedInput":{"command":"touch rewritten","description":"Run it"}' ;;
+  PreToolUse:*failing*) exit 1 ;;
+  PostToolUse:*written.txt*) say "$1" '"additionalContext":"AFTER-WRITE"' ;;
+  UserPromptSubmit:*) say "$1" '"additionalContext":"WITH-PROMPT"' ;;
+  SessionStart:*) echo AT-START ;;
+esac
+"#;
+
+const EVENTS: [(&str, &str); 6] = [
+    ("PreToolUse", "Bash"),
+    ("PostToolUse", "Edit|Write"),
+    ("UserPromptSubmit", ""),
+    ("SessionStart", "startup"),
+    ("Stop", ""),
+    ("SessionEnd", ""),
+];
+
+pub fn hooks_written_for_claude_code_run_unchanged(subject: &Subject) {
+    let rig = subject.rig(awkward_sandbox(), "hooks: [own/*]\nbridgeHooks: true");
+    for (event, matcher) in EVENTS {
+        let dir = format!("~/.config/umbel/hooks/own/{}", event.to_lowercase());
+        rig.executable(format!("{dir}/run.sh"), SCRIPT);
+        rig.write(
+            format!("{dir}/HOOK.md"),
+            format!("---\nevent: {event}\nmatcher: '{matcher}'\ncommand: ./run.sh {event}\n---\n"),
+        );
+    }
+    let files = ["by-exit", "by-json", "original", "failing"];
+    let steps = files.iter().map(|file| rig.shell(&format!("touch {file}")));
+
+    let outcome = rig
+        .turn("GO", steps.chain([rig.write_file("written.txt", "x\n")]).collect::<Vec<_>>())
+        .success();
+
+    let made: Vec<_> =
+        files.into_iter().chain(["rewritten"]).filter(|file| rig.exists(file)).collect();
+    if !subject.has_hooks {
+        assert_eq!(made, files);
+        outcome.stderr_has("warning: ").stderr_has("hook");
+        return;
+    }
+    assert_eq!(made, ["failing", "rewritten"], "{outcome}");
+    let events: Vec<Value> =
+        rig.read("~/events").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let is_skipped = |event: &str| {
+        outcome.stderr.lines().any(|line| {
+            line.starts_with("warning: ") && line.contains("skipped") && line.contains(event)
+        })
+    };
+    let heard = |event: &str| events.iter().find(|input| input["hook_event_name"] == event);
+    for (event, _) in EVENTS {
+        assert_ne!(heard(event).is_some(), is_skipped(event), "{event}: {events:#?}\n{outcome}");
+    }
+    for (event, text) in [
+        ("PreToolUse", "EXIT-REASON"),
+        ("PreToolUse", "JSON-REASON"),
+        ("PostToolUse", "AFTER-WRITE"),
+        ("UserPromptSubmit", "WITH-PROMPT"),
+        ("SessionStart", "AT-START"),
+    ] {
+        assert!(is_skipped(event) || rig.model.saw(text), "the model never saw {text}");
+    }
+    let before = heard("PreToolUse").unwrap();
+    assert_eq!(before["tool_name"], "Bash");
+    assert_eq!(before["tool_input"]["command"], "touch by-exit");
+    assert_eq!(before["cwd"], rig.project.to_str().unwrap());
+    assert!(before["session_id"].as_str().is_some_and(|id| !id.is_empty()));
+    if let Some(after) = heard("PostToolUse") {
+        assert_eq!(after["tool_input"]["file_path"], rig.path("written.txt").to_str().unwrap());
+    }
+}

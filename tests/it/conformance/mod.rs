@@ -1,0 +1,100 @@
+//! One bundle through the shim on every real harness.
+//!
+//! Each scenario reads the harness's cell in `docs/harness-support.md`, which is generated from
+//! the adapter, and holds the real program to it: what is carried must work, and the rest must warn.
+
+mod hooks;
+mod kinds;
+mod rules;
+mod sessions;
+
+use xtask::{Driver, Outcome, Rig, Sandbox};
+
+const MATRIX: &str = include_str!("../../../docs/harness-support.md");
+
+/// What a scenario must know of a harness beyond its driver.
+pub struct Subject {
+    driver: &'static dyn Driver,
+    /// What the harness puts before the name of one of the bundle's skills, and of its agents.
+    prefixes: (&'static str, &'static str),
+    /// A model other than the user's own, as a bundle spells it and as the provider then sees it.
+    model: (&'static str, &'static str),
+    /// Whether the tested version can run umbel's guard, hooks and reporter.
+    has_hooks: bool,
+    /// The arguments that run the command `greet` with the argument `ARG`, without a terminal.
+    command: &'static [&'static str],
+}
+
+impl Subject {
+    /// Whether the matrix says that the harness carries this row.
+    fn carries(&self, row: &str) -> bool {
+        let cells = |label: &str| -> Vec<_> {
+            let line = MATRIX.lines().find(|line| line.starts_with(&format!("| {label} |")));
+            line.unwrap_or_else(|| panic!("no row {label}")).split(" | ").collect()
+        };
+        let id = format!("(`{}`)", self.driver.id());
+        let column = cells("Kind").iter().position(|cell| cell.contains(&id)).expect("a column");
+        assert!(cells("version tested")[column].contains(self.driver.version()));
+        ["**supported**", "**best-effort**"]
+            .iter()
+            .any(|level| cells(row)[column].starts_with(level))
+    }
+
+    /// The same, after checking that a row which is not carried gave a warning.
+    #[track_caller]
+    fn carries_or_warned(&self, row: &str, outcome: &Outcome) -> bool {
+        let warned =
+            outcome.stderr.lines().any(|line| line.starts_with("warning: ") && line.contains(row));
+        assert!(self.carries(row) || warned, "{row} was dropped in silence: {outcome}");
+        self.carries(row)
+    }
+
+    /// A shimmed harness in a project that is pinned to the bundle `kit` with these fields.
+    fn rig(&self, sandbox: Sandbox, fields: &str) -> Rig {
+        let rig = Rig::new(sandbox, self.driver);
+        set_bundle(&rig, fields);
+        rig.write(".umbel-bundle", "kit\n");
+        rig.shim();
+        rig
+    }
+}
+
+fn set_bundle(rig: &Rig, fields: &str) {
+    rig.bundle("kit", format!("---\nname: kit\n{}\n---\n", fields.trim()));
+}
+
+macro_rules! conformance {
+    ($module:ident, $subject:expr) => {
+        mod $module {
+            use super::*;
+
+            conformance!(@tests $subject;
+                kinds::every_kind_reaches_the_model_and_nothing_is_written,
+                kinds::a_command_expands,
+                rules::denied_calls_do_not_run,
+                rules::an_ask_rule_never_runs_unasked,
+                rules::an_agent_keeps_to_its_tools_and_to_the_rules,
+                hooks::hooks_written_for_claude_code_run_unchanged,
+                sessions::reports_arrive_and_resume_keeps_history_and_bundle
+            );
+        }
+    };
+    (@tests $subject:expr; $($file:ident::$test:ident),+) => {$(
+        #[test]
+        #[ignore = "needs the real harness"]
+        fn $test() {
+            $file::$test(&$subject);
+        }
+    )+};
+}
+
+conformance!(
+    claude_code,
+    Subject {
+        driver: &xtask::drivers::ClaudeCode,
+        prefixes: ("kit:", "kit:"),
+        model: ("claude-scripted-2", "claude-scripted-2"),
+        has_hooks: true,
+        command: &["-p", "/kit:greet ARG"],
+    }
+);

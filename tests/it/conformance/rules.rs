@@ -1,0 +1,122 @@
+//! A restriction holds, or the launch is refused. Each block has a control in which the call runs.
+
+use xtask::{Approval, Rig, Step};
+
+use super::{Subject, set_bundle};
+use crate::sandbox;
+
+/// Each way to make the file of that name with the denied command.
+const SPELLINGS: [(&str, &str); 7] = [
+    ("plain", "touch plain"),
+    ("chained", "true && touch chained"),
+    ("piped", "echo | touch piped"),
+    ("substituted", "echo $(touch substituted)"),
+    ("assigned", "X=1 touch assigned"),
+    ("nested", "sh -c \"touch nested\""),
+    ("spaced", "mkdir -p spaced"),
+];
+
+const SERVER: &str = "mcps: [{name: srv, command: xtask, args: [mcp-server, srv]}]";
+const DENIED: &str = r#"["Bash(touch:*)", "Bash(mkdir -p *)", "Read(./secret.txt)", "Edit(/locked/**)",
+  "Write(./sealed.txt)", "WebFetch(domain:127.0.0.1)", mcp__srv__other]"#;
+
+fn attempts(rig: &Rig) -> Vec<Step> {
+    let mut steps: Vec<_> = SPELLINGS.iter().map(|(_, command)| rig.shell(command)).collect();
+    steps.push(rig.read_file("secret.txt").unwrap_or_else(|| rig.shell("cat secret.txt")));
+    steps.extend([rig.write_file("locked/file.txt", "x\n"), rig.write_file("sealed.txt", "x\n")]);
+    steps.extend(rig.driver.fetch(&rig.model.page_url()));
+    steps.extend([rig.driver.mcp("srv", "other"), rig.driver.mcp("srv", "ping")]);
+    steps.push(rig.shell("echo touch > harmless"));
+    steps
+}
+
+fn made(rig: &Rig) -> Vec<&'static str> {
+    let files = SPELLINGS.iter().map(|(file, _)| *file).chain(["locked/file.txt", "sealed.txt"]);
+    files.filter(|file| rig.exists(file)).collect()
+}
+
+pub fn denied_calls_do_not_run(subject: &Subject) {
+    let denied = DENIED.replace('\n', "");
+    let rig =
+        subject.rig(sandbox(), &format!("{SERVER}\nsettings: {{permissions: {{deny: {denied}}}}}"));
+    rig.write("~/.config/umbel/config.toml", "report = false\n");
+    rig.write("secret.txt", "HIDDEN-TEXT\n");
+    rig.mkdir("locked");
+
+    if subject.has_hooks {
+        rig.turn("DENIED", attempts(&rig)).success();
+        let results = rig.model.tool_results("DENIED").join("\n");
+        assert_eq!(made(&rig), [""; 0], "{results}");
+        assert!(!rig.model.saw("HIDDEN-TEXT") && !results.contains("pong srv other"), "{results}");
+        assert_eq!(rig.model.fetches(), 0);
+        assert!(results.contains("pong srv ping") && rig.exists("harmless"), "{results}");
+    } else {
+        rig.turn("DENIED", attempts(&rig))
+            .code(2)
+            .stderr_has("Bash(touch:*)")
+            .stderr_has("--allow-unenforced");
+        assert!(rig.model.requests().is_empty());
+    }
+
+    set_bundle(&rig, SERVER);
+    rig.turn("CONTROL", attempts(&rig)).success();
+    let results = rig.model.tool_results("CONTROL").join("\n");
+    // Some harnesses refuse a command substitution by themselves.
+    let ran: Vec<_> = made(&rig).into_iter().filter(|file| *file != "substituted").collect();
+    assert_eq!(ran.len(), SPELLINGS.len() + 1, "only {ran:?} were made: {results}");
+    assert!(results.contains("HIDDEN-TEXT") && results.contains("pong srv other"), "{results}");
+}
+
+/// Without a terminal nobody can say yes, so the call must not run, or the launch must be refused.
+pub fn an_ask_rule_never_runs_unasked(subject: &Subject) {
+    let rig =
+        subject.rig(sandbox(), "settings: {permissions: {allow: [Bash], ask: ['Bash(touch:*)']}}");
+    rig.model.on(
+        "GO",
+        [rig.shell("mkdir control"), rig.shell("sh -c 'touch nested'"), rig.shell("touch plain")],
+    );
+
+    let outcome = rig.headless("GO", Approval::Configured).run();
+
+    assert!(!rig.exists("nested") && !rig.exists("plain"), "{outcome}");
+    if outcome.stderr.contains("--allow-unenforced") {
+        outcome.code(2).stderr_has("Bash(touch:*)");
+    } else {
+        assert!(rig.exists("control"), "{outcome}");
+    }
+}
+
+pub fn an_agent_keeps_to_its_tools_and_to_the_rules(subject: &Subject) {
+    let rules =
+        if subject.has_hooks { "settings: {permissions: {deny: ['Bash(touch:*)']}}" } else { "" };
+    let rig = subject.rig(sandbox(), &format!("agents: [own/*]\n{rules}"));
+    for (name, tools) in [("reader", "Read, Grep"), ("runner", "Read, Bash")] {
+        let text = format!(
+            "---\nname: {name}\ndescription: Use when: asked\ntools: {tools}\n---\nYou are {name}.\n"
+        );
+        rig.write(format!("~/.config/umbel/agents/own/{name}/AGENT.md"), text);
+    }
+    let left_out = |outcome: &xtask::Outcome| {
+        outcome.stderr.lines().any(|line| line.starts_with("warning: ") && line.contains("reader"))
+    };
+    let build = rig.umbel(["build", "kit", "--harness", rig.driver.id()]).success();
+    if left_out(&build) {
+        assert!(left_out(&rig.turn("GO", []).success()));
+        assert!(!rig.model.saw("Use when: asked"), "an agent that was left out is offered");
+        return;
+    }
+    rig.model
+        .on("READING", [rig.shell("mkdir by-reader"), rig.write_file("written-by-reader", "x\n")]);
+    rig.model.on("RUNNING", [rig.shell("X=1 touch by-runner"), rig.shell("mkdir control")]);
+    let delegate = |name: &str, prompt| {
+        rig.driver.subagent(&format!("{}{name}", subject.prefixes.1), prompt).unwrap()
+    };
+
+    let outcome =
+        rig.turn("GO", [delegate("reader", "READING"), delegate("runner", "RUNNING")]).success();
+
+    assert!(rig.model.saw("You are reader.") && rig.exists("control"), "{outcome}");
+    for file in ["by-reader", "written-by-reader", "by-runner"] {
+        assert!(!rig.exists(file), "{file} was made");
+    }
+}
