@@ -101,7 +101,7 @@ settings:
         saw("AGENT-BODY");
     }
     if carries("mcps") {
-        has("pong web ping");
+        has("pong http ping");
         has(&json!([LITERAL, SECRET]).to_string());
         has(&format!("\"PROBE_LITERAL\":{}", json!(LITERAL)));
         has("\"PROBE_DEFAULT\":\"fallback\"");
