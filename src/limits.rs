@@ -18,6 +18,8 @@ pub const TREE_BYTES: u64 = 1024 * MIB;
 /// Files and directories in one artifact, plugin or source.
 pub const TREE_ENTRIES: usize = 20_000;
 pub const TREE_DEPTH: usize = 32;
+/// Files in the checkout of a git dependency, of which a bundle may use only a subpath.
+pub const CHECKOUT_FILES: usize = 200_000;
 pub const EXTENDS_DEPTH: usize = 32;
 /// One event that a harness hands to `umbel hook`.
 pub const HOOK_INPUT_BYTES: u64 = 16 * MIB;

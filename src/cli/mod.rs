@@ -9,6 +9,7 @@ mod gc;
 mod init;
 mod list;
 mod output;
+mod progress;
 mod prompt;
 mod ps;
 mod rename;

@@ -1,3 +1,15 @@
 //! Where artifacts come from: coordinates, the git store, locks, the index of a tree, and trust.
 
 pub mod trust;
+
+mod content_hash;
+mod coordinate;
+mod export;
+mod git;
+mod lock;
+mod store;
+
+pub use self::coordinate::{Coordinate, Repository, check_alias, link_dir};
+pub use self::git::Revision;
+pub use self::lock::{Lock, Locked};
+pub use self::store::{Check, Checkout, Progress, Reporter, Store, in_parallel};
