@@ -136,6 +136,22 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_directory_is_surveyed_when_new_touched_or_due_and_not_otherwise() {
+        let (requests, asked) = mpsc::channel();
+        let mut poller = Poller { requests, results: mpsc::channel().1, schedule: BTreeMap::new() };
+        let mut sessions = [Session { cwd: Some("/shop".into()), ..Session::default() }];
+        let surveys = |poller: &mut Poller, sessions: &[Session]| {
+            poller.follow(sessions);
+            asked.try_iter().count()
+        };
+        assert_eq!([surveys(&mut poller, &sessions), surveys(&mut poller, &sessions)], [1, 0]);
+        sessions[0].status.touches += 1;
+        assert_eq!(surveys(&mut poller, &sessions), 1);
+        poller.schedule.values_mut().for_each(|(_, due)| *due = Instant::now());
+        assert_eq!(surveys(&mut poller, &sessions), 1);
+    }
+
+    #[test]
     fn a_survey_counts_changes_without_a_write_or_a_configured_program() {
         let sandbox = xtask::Sandbox::new("unused").with_git();
         let git = |args: &[&str]| sandbox.command("git").args(args).run().success();
