@@ -11,11 +11,13 @@ mod event;
 mod layout;
 mod plan;
 pub mod plugin;
+mod sqlite;
 mod start;
 mod support;
 mod tool_table;
 
 mod claude_code;
+mod opencode;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -35,6 +37,7 @@ use crate::suggest::did_you_mean;
 pub const ALL: &[&dyn Harness] = &[
     // One line per adapter.
     &claude_code::ClaudeCode,
+    &opencode::OpenCode,
 ];
 
 pub const DEFAULT: &dyn Harness = ALL[0];

@@ -98,3 +98,14 @@ conformance!(
         command: &["-p", "/kit:greet ARG"],
     }
 );
+
+conformance!(
+    opencode,
+    Subject {
+        driver: &xtask::drivers::OpenCode,
+        prefixes: ("", ""),
+        model: ("stub/m2", "m2"),
+        has_hooks: true,
+        command: &["run", "--command", "greet", "ARG"],
+    }
+);
