@@ -1,10 +1,14 @@
 //! Every test that runs the umbel binary. `xtask/src/lib.rs` shows how to write one.
 
+mod bundles;
+mod cache;
 mod claude_code;
 mod conformance;
+mod launch;
 mod plain;
 mod sessions;
 mod support;
+mod trust;
 
 use xtask::Sandbox;
 
