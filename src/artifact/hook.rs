@@ -24,7 +24,7 @@ pub struct Hook {
     pub extra: Map<String, Value>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Handler {
     Shell(String),
     /// `command` with `args`, which no shell reads.

@@ -21,7 +21,7 @@ pub use self::located::{Located, Plugin};
 pub use self::prompt::Prompt;
 pub use self::rule::{Anchor, PathPattern, Rule, Scope};
 pub use self::server::{Server, Transport};
-pub use self::settings::{Permissions, Settings, StatusLine};
+pub use self::settings::{MODES, Permissions, Settings, StatusLine};
 pub use self::template::{Piece, Template};
 pub use self::tree::{File, Links, Tree};
 use crate::document::Markdown;

@@ -9,7 +9,8 @@ use crate::document::{Node, Value};
 use crate::error::Result;
 use crate::suggest::did_you_mean;
 
-const MODES: &[&str] = &["default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"];
+pub const MODES: &[&str] =
+    &["default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"];
 const SWITCHES: [&str; 2] = ["disableBypassPermissionsMode", "disableAutoMode"];
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -10,6 +10,7 @@ mod pool;
 mod project;
 mod resolve;
 mod review;
+mod schema;
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -20,6 +21,7 @@ pub use self::pin::{Pin, VANILLA};
 pub use self::project::Project;
 pub use self::resolve::Resolver;
 pub use self::review::review;
+pub use self::schema::schema;
 use crate::artifact::{Agent, Hook, Kind, Prompt, Server, Settings, Tree};
 
 /// A bundle with its parents folded in and every reference read.

@@ -69,10 +69,18 @@ fn is_known(key: &str) -> bool {
 /// Parses `source`, which begins at byte `start` of the origin's text.
 pub(super) fn parse(source: &str, start: usize, origin: &Arc<Origin>) -> Result<Node> {
     let mut fields = Vec::new();
+    let mut nodes = 0;
     for range in entries(source) {
         let (entry, start) = (&source[range.clone()], start + range.start);
         let place = |span: Range<usize>| span.start + start..span.end + start;
-        match yaml::parse(entry, origin, &place) {
+        let parsed = yaml::parse(entry, origin, &place);
+        // The limit is on the whole header, however it is cut up.
+        nodes += parsed.as_ref().map_or(1, size);
+        if nodes > crate::limits::YAML_NODES {
+            return Err(yaml::past_limit().at(origin.locate(start..start)));
+        }
+        match parsed {
+            Err(failure) if failure.is_final => return Err(failure.error),
             Ok(Node { value: Value::Map(parsed), .. }) => fields.extend(parsed),
             Ok(Node { value: Value::Null, .. }) => {}
             Ok(other) => {
@@ -84,6 +92,14 @@ pub(super) fn parse(source: &str, start: usize, origin: &Arc<Origin>) -> Result<
         }
     }
     Ok(Node { value: Value::Map(fields), origin: origin.clone(), span: start..start })
+}
+
+fn size(node: &Node) -> usize {
+    1 + match &node.value {
+        Value::List(items) => items.iter().map(size).sum(),
+        Value::Map(fields) => fields.iter().map(|field| size(&field.value)).sum(),
+        _ => 0,
+    }
 }
 
 /// Splits before each top-level key.
@@ -120,7 +136,8 @@ fn as_text(entry: &str, start: usize, origin: &Arc<Origin>) -> Option<Field> {
         let first_line = rest.lines().next().unwrap_or_default().trim();
         let opens_structure = is_known(name)
             && !super::same_key(name, "command")
-            && first_line.starts_with(['[', '{', '"', '\'']);
+            && first_line != "*"
+            && first_line.starts_with(['[', '{', '"', '\'', '*']);
         lines == [first_line] && !opens_structure
     };
     let node = |value, span| Node { value, origin: origin.clone(), span };

@@ -14,7 +14,7 @@ use crate::limits;
 /// Why a piece of YAML did not parse.
 pub(super) struct Failure {
     pub error: Error,
-    /// A limit or a repeated key: quoting a value would not help.
+    /// It is past a limit, so quoting a value would not help.
     pub is_final: bool,
 }
 
@@ -42,21 +42,24 @@ pub(super) fn parse(
             let message = cause.render_with_formatter(&UserMessageFormatter);
             // The library counts lines from the frontmatter's start; the location has the real one.
             let message = message.split(" at line ").next().unwrap_or_default();
-            let over_limit = cause.budget_breach().is_some() || message.contains("alias");
-            let error = if cause.budget_breach().is_some() {
-                Error::invalid(format!(
-                    "this YAML is past a limit: {} values, {} aliases or {} levels",
-                    limits::YAML_NODES,
-                    limits::YAML_ALIASES,
-                    limits::YAML_DEPTH
-                ))
+            let is_final = cause.budget_breach().is_some() || message.contains("limit");
+            let error = if is_final {
+                past_limit()
             } else {
                 Error::invalid(format!("invalid YAML: {message}"))
             };
-            let is_final = (over_limit && text.contains('&')) || cause.budget_breach().is_some();
             Err(Failure { error: error.at(origin.locate(place(span))), is_final })
         }
     }
+}
+
+pub(super) fn past_limit() -> Error {
+    Error::invalid(format!(
+        "this YAML is past a limit: {} values, {} aliases or {} levels",
+        limits::YAML_NODES,
+        limits::YAML_ALIASES,
+        limits::YAML_DEPTH
+    ))
 }
 
 /// Block-style YAML. Text is quoted wherever a reader could take it for something else.

@@ -61,6 +61,15 @@ pub enum Effect {
     Unenforced,
 }
 
+impl Loss {
+    /// Whether the message names this artifact, or ends a list too long to name them all.
+    pub fn names(&self, name: &str) -> bool {
+        let mut words =
+            self.message.split(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | '_'));
+        self.message.ends_with(" more") || words.any(|word| word == name)
+    }
+}
+
 impl Plan {
     pub fn arg(&mut self, arg: impl Into<String>) {
         self.recipe.args.push(arg.into());

@@ -1,0 +1,97 @@
+//! The JSON Schema of a bundle's frontmatter.
+//!
+//! It describes the clean spelling, so an editor steers towards it. The parser takes more.
+
+use serde_json::{Value, json};
+
+use crate::artifact::{Kind, MODES};
+
+pub fn schema() -> Value {
+    let text = |description: &str| json!({"type": "string", "description": description});
+    let flag = |description: &str| json!({"type": "boolean", "description": description});
+    let list = |description: &str, item: Value| json!({"description": description, "anyOf": [{"type": "array", "items": item}, item]});
+    let rules = |description| {
+        list(description, text("`Tool` or `Tool(pattern)`, such as `Bash(git push:*)`"))
+    };
+    let object = |properties: Value| json!({"type": "object", "properties": properties, "additionalProperties": false});
+    let name = json!({"type": "string", "pattern": "^[a-z][a-z0-9-]{1,40}$"});
+    let scalar = json!({"type": ["string", "number", "boolean"]});
+    let values = json!({"type": "object", "description": "A value may hold `${VAR}` or `${VAR:-default}`", "additionalProperties": scalar});
+    let args = json!({"type": "array", "items": scalar});
+    let reference = text("`<source>/<leaf>`, or `<source>/*` for all of this kind");
+    let hook = json!({"type": "object", "required": ["event"], "properties": {
+        "name": {"type": "string"},
+        "event": text("A Claude Code hook event, such as `PreToolUse`"),
+        "matcher": text("Tool names joined by `|`, or a regular expression"),
+        "type": {"enum": ["command", "prompt", "agent", "http", "mcp_tool"]},
+        "command": {"type": "string"},
+        "args": args,
+        "timeout": {"type": "number", "exclusiveMinimum": 0, "description": "In seconds"},
+    }});
+    let server = json!({"type": "object", "required": ["name"], "oneOf": [{"required": ["command"]}, {"required": ["url"]}], "properties": {
+        "name": {"type": "string"},
+        "type": {"enum": ["stdio", "http", "sse"]},
+        "command": {"type": "string"},
+        "args": args,
+        "env": values,
+        "url": {"type": "string"},
+        "headers": values,
+    }});
+    let of_kind = |kind: Kind, item: Value| list(&format!("The bundle's {kind}s"), item);
+    json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "umbel bundle",
+        "type": "object",
+        "required": ["name"],
+        "properties": {
+            "name": name,
+            "description": text("One line on what the bundle is for"),
+            "extends": list("Bundles to build on, applied left to right", name.clone()),
+            "deps": {
+                "type": "object",
+                "description": "Each alias and its coordinate, such as `github:org/repo@v1`",
+                "propertyNames": {"pattern": "^[a-z][a-z0-9-]{0,40}$"},
+                "additionalProperties": {"type": "string", "minLength": 1},
+            },
+            "skills": of_kind(Kind::Skill, reference.clone()),
+            "agents": of_kind(Kind::Agent, reference.clone()),
+            "hooks": of_kind(Kind::Hook, json!({"anyOf": [reference, hook]})),
+            "mcps": of_kind(Kind::Mcp, json!({"anyOf": [reference, server]})),
+            "commands": of_kind(Kind::Command, reference.clone()),
+            "instructions": text("Text for every prompt, added to the user's own"),
+            "mergeMcp": flag("Keep Claude Code's own MCP servers beside the bundle's"),
+            "isolate": flag("Hide as much of the harness's ambient config as it allows"),
+            "bridgeHooks": flag("Run the hooks on harnesses whose own hooks are code"),
+            "settings": object(json!({
+                "model": text("A model id, or an alias that config.toml maps"),
+                "env": values,
+                "permissions": object(json!({
+                    "allow": rules("Calls that run without asking"),
+                    "ask": rules("Calls that always ask"),
+                    "deny": rules("Calls that never run"),
+                    "defaultMode": {"enum": MODES},
+                    "additionalDirectories": list("More directories to work in", json!({"type": "string"})),
+                    "disableBypassPermissionsMode": {"const": "disable"},
+                    "disableAutoMode": {"const": "disable"},
+                })),
+                "statusLine": {"type": ["object", "string"], "required": ["command"], "properties": {
+                    "type": {"const": "command"},
+                    "command": {"type": "string"},
+                    "padding": {"type": "integer", "minimum": 0},
+                }},
+                "outputStyle": text("The name of a Claude Code output style"),
+            })),
+        },
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_schema_has_the_parsers_fields_and_is_published() {
+        let schema = super::schema();
+        let fields: Vec<_> = schema["properties"].as_object().unwrap().keys().collect();
+        assert_eq!(fields, crate::bundle::manifest::FIELDS);
+        crate::generated::check("docs/bundle.schema.json", &crate::document::pretty_json(&schema));
+    }
+}
