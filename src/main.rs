@@ -12,6 +12,7 @@ mod files;
 mod generated;
 mod inputs;
 mod limits;
+mod log;
 mod paths;
 mod printable;
 mod suggest;
@@ -27,6 +28,8 @@ mod session;
 mod harness;
 
 mod cache;
+
+mod hook;
 
 mod launch;
 

@@ -4,10 +4,14 @@ mod apply;
 mod approval;
 mod build;
 mod bundles;
+mod check;
+mod completions;
 mod exec_server;
 mod gc;
+mod hook;
 mod init;
 mod list;
+mod man;
 mod output;
 mod progress;
 mod prompt;
@@ -15,6 +19,7 @@ mod ps;
 mod rename;
 mod resume;
 mod run;
+mod schema;
 mod serve;
 mod sessions;
 mod shim;
@@ -64,10 +69,26 @@ enum Verb {
     Resume(resume::Args),
     Status(status::Args),
     Serve(serve::Args),
+    Check(check::Args),
+    Completions(completions::Args),
+    Man(man::Args),
+    Schema(schema::Args),
 }
 
+fn command() -> clap::Command {
+    <Cli as clap::CommandFactory>::command()
+}
+
+/// What runs on every launch and every tool call is dispatched before clap.
 pub fn main(args: Vec<OsString>) -> ExitCode {
-    match dispatch(args) {
+    let shim = args.first().and_then(|program| crate::launch::shim::invoked_as(program.as_ref()));
+    let outcome = match (shim, args.get(1).and_then(|verb| verb.to_str())) {
+        (Some(harness), _) => run::shim(harness, args[1..].to_vec()),
+        (None, Some("hook")) => return hook::run(&args[2..]),
+        (None, Some("exec-server")) => exec_server::run(&args[2..]),
+        _ => dispatch(args),
+    };
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             output::error(&error);
@@ -77,15 +98,7 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
 }
 
 fn dispatch(args: Vec<OsString>) -> Result<()> {
-    // What runs on every launch and every tool call comes before clap.
-    if let Some(harness) =
-        args.first().and_then(|program| crate::launch::shim::invoked_as(program.as_ref()))
-    {
-        return run::shim(harness, args[1..].to_vec());
-    }
-    if args.get(1).is_some_and(|verb| verb == "exec-server") {
-        return exec_server::run(&args[2..]);
-    }
+    clap_complete::CompleteEnv::with_factory(command).var(completions::VARIABLE).complete();
     let verb = Cli::parse_from(args).verb;
     let paths = Paths::from_env()?;
     match verb {
@@ -106,5 +119,9 @@ fn dispatch(args: Vec<OsString>) -> Result<()> {
         Verb::Resume(args) => resume::run(args, &paths),
         Verb::Status(args) => status::run(args, &paths),
         Verb::Serve(args) => serve::run(args, &paths),
+        Verb::Check(args) => check::run(args, &paths),
+        Verb::Completions(args) => completions::run(args, &paths),
+        Verb::Man(args) => man::run(args, &paths),
+        Verb::Schema(args) => schema::run(args, &paths),
     }
 }

@@ -1,0 +1,107 @@
+//! One hook's process.
+
+use std::io::{Read, Seek, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::limits;
+
+/// A program that the hook left running may hold its output open for ever.
+const OUTPUT_GRACE: Duration = Duration::from_millis(500);
+
+pub struct Output {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// `None` if it could not start, was killed, or ran out of time.
+pub fn run(mut command: Command, input: &str, timeout: Duration) -> Option<Output> {
+    let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = piped.process_group(0).spawn().ok()?;
+    let group = Pid::from_child(&child);
+    let (mut stdin, input) = (child.stdin.take()?, input.to_owned());
+    std::thread::spawn(move || stdin.write_all(input.as_bytes()));
+    let (stdout, stderr) =
+        (Capture::start(child.stdout.take()?), Capture::start(child.stderr.take()?));
+    let (exited, exit) = mpsc::channel();
+    std::thread::spawn(move || exited.send(child.wait()));
+    let Ok(status) = exit.recv_timeout(timeout) else {
+        // It may have ended this very moment.
+        let _ = kill_process_group(group, Signal::KILL);
+        return None;
+    };
+    Some(Output { code: status.ok()?.code()?, stdout: stdout.finish(), stderr: stderr.finish() })
+}
+
+/// Starts a hook that nothing waits for. Its input is an unlinked file, since umbel is about to exit.
+pub fn detach(mut command: Command, input: &str) {
+    let mut start = || {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(input.as_bytes())?;
+        file.rewind()?;
+        command.stdin(file).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn()
+    };
+    // Such a hook has no say in the turn, whether or not it starts.
+    let _ = start();
+}
+
+struct Capture {
+    bytes: Arc<Mutex<Vec<u8>>>,
+    closed: mpsc::Receiver<()>,
+}
+
+impl Capture {
+    fn start(mut pipe: impl Read + Send + 'static) -> Self {
+        let bytes = Arc::<Mutex<Vec<u8>>>::default();
+        let (close, closed) = mpsc::channel();
+        let sink = Arc::clone(&bytes);
+        std::thread::spawn(move || {
+            let mut buffer = [0; 8192];
+            while let (Ok(count @ 1..), Ok(mut sink)) = (pipe.read(&mut buffer), sink.lock()) {
+                if (sink.len() as u64) < limits::TEXT_BYTES {
+                    sink.extend(&buffer[..count]);
+                }
+            }
+            close.send(())
+        });
+        Self { bytes, closed }
+    }
+
+    fn finish(self) -> String {
+        let _ = self.closed.recv_timeout(OUTPUT_GRACE);
+        self.bytes
+            .lock()
+            .map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned())
+            .unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str, seconds: u64) -> Option<Output> {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]);
+        run(command, &"x".repeat(1 << 20), Duration::from_secs(seconds))
+    }
+
+    #[test]
+    fn a_hook_that_ignores_its_input_or_leaves_a_program_running_still_answers() {
+        let output = shell("sleep 20 & echo out; echo err >&2; exit 2", 60).unwrap();
+        assert_eq!(
+            (output.code, output.stdout.as_str(), output.stderr.as_str()),
+            (2, "out", "err")
+        );
+    }
+
+    #[test]
+    fn a_hook_that_runs_out_of_time_has_no_answer() {
+        assert!(shell("sleep 600; exit 2", 1).is_none());
+    }
+}
