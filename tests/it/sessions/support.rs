@@ -1,10 +1,10 @@
-//! A running `umbel serve`, through which tests put sessions in the store.
+//! Two ways to put sessions in the store: `umbel serve`, and a scripted stand-in for a harness.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use serde_json::{Value, json};
-use xtask::{PATIENCE, Running, Sandbox, eventually_some};
+use xtask::{Cmd, PATIENCE, Running, Sandbox, StandIn, eventually_some};
 
 pub struct Served {
     pub port: u16,
@@ -60,6 +60,25 @@ impl Served {
     pub fn title(&self, id: &str, title: &str) {
         self.report("/session-title", json!({ "session_id": id, "title": title }));
     }
+}
+
+/// Installs a `claude` that runs its last argument as shell text, and a bundle `dev`. In that
+/// text, `event NAME [MORE JSON]` reports for the conversation `$id`.
+pub fn scripted_harness(sandbox: &Sandbox) -> StandIn {
+    sandbox.bundle("dev", "---\nname: dev\n---\n");
+    let body = r#"id=first
+event() {
+  printf '{"hook_event_name":"%s","session_id":"%s"%s}' "$1" "$id" "${2:+,$2}" |
+    umbel hook claude-code "$UMBEL_RESOLVED_DIR" || echo "the hook failed"
+}
+for script; do :; done
+case $script in -*) ;; *) eval "$script" ;; esac"#;
+    sandbox.stand_in_with("claude", body)
+}
+
+/// Launches the [`scripted_harness`].
+pub fn launch(sandbox: &Sandbox, script: &str) -> Cmd {
+    sandbox.command("umbel").args(["run", "dev", "--", script])
 }
 
 /// Every session as `ps` gives it, newest first.

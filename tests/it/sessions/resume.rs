@@ -1,0 +1,75 @@
+//! `umbel resume`, and the dashboard's key for it.
+
+use xtask::{Sandbox, key};
+
+use super::support::{Served, launch, scripted_harness, sessions};
+use crate::sandbox;
+
+const TRANSCRIPT: &str = "~/.claude/projects/any/first.jsonl";
+const PROMPT: &str = r#"event UserPromptSubmit '"prompt":"Fix it"'"#;
+
+fn newest(sandbox: &Sandbox) -> String {
+    sessions(sandbox)[0]["id"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_resume_repeats_the_launch_and_keeps_the_session() {
+    let sandbox = crate::awkward_sandbox();
+    let claude = scripted_harness(&sandbox);
+    sandbox.umbel(["run", "dev", "--isolate", "--", PROMPT]).success();
+    let (id, first) = (newest(&sandbox), claude.last_call());
+    sandbox.umbel(["rename", &id, "Mine"]).success();
+    sandbox.write(TRANSCRIPT, "{}\n");
+
+    let script = "event UserPromptSubmit; umbel ps --json";
+    let resume = sandbox.command("umbel").args(["resume", &id[..4], "--", "claude", script]);
+    let live = resume.cwd("~").env("UMBEL_BUNDLE", "other").run().success().json();
+    assert_eq!([&live[0]["id"], &live[0]["title"], &live[0]["state"]], [&*id, "Mine", "busy"]);
+    let second = claude.last_call();
+    assert_eq!((&second.cwd, second.flag("--resume")), (&sandbox.project, Some("first")));
+    assert!(second.args.starts_with(&first.args[..first.args.len() - 1]), "{:?}", second.args);
+    assert!(!second.args.contains(&"claude".to_owned()));
+    assert_eq!(sessions(&sandbox).len(), 1);
+}
+
+#[test]
+fn without_proof_it_says_why_and_launches_nothing() {
+    let sandbox = sandbox();
+    let claude = scripted_harness(&sandbox);
+    let refused = |why: &str| sandbox.umbel(["resume", &newest(&sandbox)]).code(3).stderr_has(why);
+    launch(&sandbox, ":").run().success();
+    refused("never reported a conversation");
+    launch(&sandbox, PROMPT).run().success();
+    refused("no transcript");
+    sandbox.write(TRANSCRIPT, "{}\n");
+    launch(&sandbox, "id=../any/first; event SessionStart").run().success();
+    refused("is not the id of a conversation");
+    let gone = sandbox.mkdir("gone");
+    launch(&sandbox, PROMPT).cwd(&gone).run().success();
+    std::fs::remove_dir(gone).unwrap();
+    refused("is gone");
+    Served::start(&sandbox).states("served", &["idle"]);
+    refused("did not launch it");
+    sandbox.umbel(["resume"]).code(2).stderr_has("no picker");
+    assert_eq!(claude.calls().len(), 4);
+}
+
+#[test]
+fn the_picker_and_the_dashboard_offer_only_what_has_proof() {
+    let sandbox = sandbox();
+    let claude = scripted_harness(&sandbox);
+    sandbox.write(TRANSCRIPT, "{}\n");
+    launch(&sandbox, PROMPT).run().success();
+    launch(&sandbox, r#"id=lost; event UserPromptSubmit '"prompt":"Lost"'"#).run().success();
+
+    let mut screen = sandbox.command("umbel").args(["watch", "--all"]).terminal();
+    screen.wait_for("enter resume").send(key::ENTER).wait_for("no transcript");
+    screen.send(key::DOWN).send(key::ENTER);
+    assert_eq!((screen.wait(), claude.calls().len()), (0, 3));
+    assert_eq!(claude.last_call().flag("--resume"), Some("first"));
+
+    let mut screen = sandbox.command("umbel").arg("resume").terminal();
+    assert!(!screen.wait_for("Fix it").wait_for("to move").screen().contains("Lost"));
+    screen.send(key::ENTER);
+    assert_eq!((screen.wait(), claude.calls().len()), (0, 4));
+}
