@@ -23,7 +23,6 @@ mod wire;
 pub use begin::{NewSession, begin, preview};
 pub use deliver::{Delivery, deliver};
 pub use environment::VARIABLES;
-pub use process::Process;
 pub use record::{Millis, Pane, Session, now};
 pub use report::{Report, State};
 pub use server::{Host, Server};

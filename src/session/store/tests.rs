@@ -3,7 +3,8 @@ use std::path::PathBuf;
 
 use super::*;
 use crate::error::Exit;
-use crate::session::{NewSession, Process, State, begin};
+use crate::session::process::Process;
+use crate::session::{NewSession, State, begin};
 
 struct Fixture {
     paths: Paths,
