@@ -5,6 +5,7 @@ mod cache;
 mod claude_code;
 mod conformance;
 mod launch;
+mod opencode;
 mod plain;
 mod sessions;
 mod support;

@@ -180,7 +180,8 @@ fn report_rules(bundle: &Bundle, plan: &mut Plan) {
     let has_tool = |rule: &&Rule| super::tools::permission(rule).is_some();
     let opaque = permissions.restrictions().filter(has_tool);
     let opaque = opaque.filter(|rule| matches!(rule.scope(), Scope::Opaque(_)));
-    plan.lose_each(Feature::Permissions, Effect::Unenforced, "OpenCode cannot match", opaque);
+    let cause = "these rules apply to every call of their tool on OpenCode";
+    plan.lose_each(Feature::Permissions, Effect::Weakened, cause, opaque);
 
     let places = patterns::Places {
         worktree: "/worktree".into(),

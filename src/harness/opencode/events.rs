@@ -119,7 +119,7 @@ pub fn encode(raw: &RawEvent<'_>, event: &Event, verdict: &Verdict) -> Reply {
             Some("a hook rewrote this edit, which cannot be done to a patch".to_owned())
         }
         Decision::Ask(reason) if !calls.is_empty() && !will_ask() => Some(format!(
-            "{reason}. OpenCode would not ask about it in this form, so it did not run. \
+            "{reason} OpenCode would not ask about it in this form, so it did not run. \
              Use the plain form, or ask the user to do it."
         )),
         _ => None,

@@ -170,7 +170,7 @@ export async function Umbel({ client, directory, worktree }) {
         commands: Object.keys(config.command ?? {}),
         servers: Object.keys(config.mcp ?? {}),
       });
-      const { edits = [] } = await run(["config"], payload, GUARD_SECONDS);
+      const { edits = [] } = await run(["--guard", "config"], payload, GUARD_SECONDS);
       for (const { path, value } of edits) {
         // Copies, since OpenCode shares parts of this with the config of its other projects.
         const parent = path.slice(0, -1).reduce((at, key) => (at[key] = { ...at[key] }), config);
