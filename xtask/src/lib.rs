@@ -36,6 +36,7 @@
 //!
 //! Everything here panics on failure, with all that is needed to see why.
 
+mod demo;
 pub mod drivers;
 mod http;
 mod install;
@@ -52,6 +53,7 @@ mod suite;
 mod terminal;
 mod wait;
 
+pub use demo::run_demo;
 pub use drivers::{Approval, Driver};
 pub use install::{Package, install, installed, workspace};
 pub use lich::{Lich, Post};

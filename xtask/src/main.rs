@@ -7,6 +7,8 @@ use xtask::drivers;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "Development tasks for umbel")]
 enum Task {
+    /// Run one turn of the real OpenCode with the starter bundle; it needs no key
+    Demo,
     /// Install the pinned harnesses and run every test
     Test {
         /// Arguments for the test binaries, such as a filter
@@ -30,6 +32,7 @@ enum Task {
 
 fn main() -> Result<()> {
     match Task::parse() {
+        Task::Demo => xtask::run_demo(),
         Task::Test { args } => xtask::run_suite(&args),
         Task::Install { ids } => drivers::ALL
             .into_iter()

@@ -168,3 +168,12 @@ fn what_opencode_cannot_do_is_named() {
         assert!(outcome.stderr.contains(named), "no `{named}` in {outcome}");
     }
 }
+
+#[test]
+fn the_example_bundles_lose_nothing() {
+    let (mut sandbox, _) = prepared("");
+    sandbox.env("UMBEL_ARTIFACTS_DIR", xtask::workspace().join("examples"));
+    for name in ["starter", "review", "audit"] {
+        sandbox.umbel(["run", name, "--", "opencode"]).success().lacks("warning");
+    }
+}
