@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Effect, Feature, Plan, Target};
-use crate::artifact::{Handler, Hook, PLUGIN_ROOT, Permissions, Rule, Server};
+use crate::artifact::{Handler, Hook, PLUGIN_ROOT, Permissions, Rule, Server, tools};
 use crate::bundle::Bundle;
 use crate::error::{Error, Result};
 
@@ -126,6 +126,32 @@ impl Dispatch {
     /// Whether a failure of the dispatcher must block the call.
     pub fn guards(&self) -> bool {
         self.permissions.restrictions().next().is_some()
+    }
+
+    /// Claude Code's name for an MCP tool that a harness calls `<server><separator><tool>`, with
+    /// both parts changed by `spell`. That loses something, so the names in the bundle decide.
+    pub fn mcp_tool(
+        &self,
+        native: &str,
+        separator: &str,
+        spell: fn(&str) -> String,
+    ) -> Option<String> {
+        let agents = self.agents.values();
+        let listed = agents.flat_map(|agent| agent.tools.iter().flatten().chain(&agent.disallowed));
+        let matchers = self.hooks.iter().flat_map(|hook| hook.matcher.split('|'));
+        let rules = self.permissions.restrictions().chain(listed).filter_map(Rule::mcp);
+        let named: Vec<_> = rules.chain(matchers.filter_map(tools::split_mcp)).collect();
+        let tool_of = |server: &str| native.strip_prefix(&spell(server))?.strip_prefix(separator);
+        let exact = named.iter().find_map(|(server, tool)| {
+            let tool = tool.filter(|tool| tool_of(server) == Some(&spell(tool)))?;
+            Some((*server, tool))
+        });
+        let servers = self.servers.keys().map(String::as_str).chain(named.iter().map(|name| name.0));
+        let by_server = servers.filter_map(|server| Some((server, tool_of(server)?)));
+        let (server, tool) = exact
+            .or_else(|| by_server.min_by_key(|(_, tool)| tool.len()))
+            .or_else(|| native.split_once(separator))?;
+        Some(tools::mcp(server, tool))
     }
 
     pub fn has_hooks_for(&self, event: &str) -> bool {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use serde_json::Value;
+use walkdir::WalkDir;
 
 use super::{Ambient, Effect, Feature, Loss, Recipe};
 use crate::artifact::Kind;
@@ -51,6 +52,19 @@ impl Setup<'_> {
             (!name.starts_with('.')).then_some(Ambient { kind, name, path })
         });
         entries.collect()
+    }
+
+    /// Each skill at any depth below a directory, named after its own.
+    pub fn skills_below(&self, dir: &Path) -> Vec<Ambient> {
+        const DEPTH: usize = 7;
+        let walk = WalkDir::new(dir).follow_links(true).max_depth(DEPTH).sort_by_file_name();
+        let markers = walk.into_iter().flatten().filter(|entry| entry.file_name() == "SKILL.md");
+        let skills = markers.filter_map(|marker| {
+            let path = marker.path().parent()?.to_owned();
+            let name = path.file_name()?.to_string_lossy().into_owned();
+            Some(Ambient { kind: Some(Kind::Skill), name, path })
+        });
+        skills.collect()
     }
 
     /// Each key of the map at a JSON pointer, such as the servers in `/mcpServers`.

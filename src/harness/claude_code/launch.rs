@@ -11,6 +11,7 @@ use crate::artifact::{Anchor, Rule, Scope};
 use crate::digest::Digest;
 use crate::document::{parse_json, pretty_json};
 use crate::error::{Error, Result};
+use crate::harness::merge::merge;
 use crate::harness::{Launch, Overlay, OverlayEntry, Setup, Start, args};
 
 /// What isolation keeps of the user's settings: the login, the provider and the look.
@@ -171,25 +172,4 @@ fn rooted(mut settings: Value, base: &Path) -> Value {
         }
     }
     settings
-}
-
-/// Maps merge and lists are unioned, so that neither side loses a rule. Otherwise `over` wins.
-fn merge(base: &mut Value, over: Value) {
-    match (base, over) {
-        (_, Value::Null) => {}
-        (Value::Array(base), Value::Array(over)) => {
-            let added: Vec<_> = over.into_iter().filter(|item| !base.contains(item)).collect();
-            base.extend(added);
-        }
-        (base @ (Value::Object(_) | Value::Null), Value::Object(over)) => {
-            for (key, value) in over.into_iter().filter(|(_, value)| !value.is_null()) {
-                merge(&mut base[key], value);
-            }
-            if base.is_null() {
-                *base = json!({});
-            }
-        }
-        (Value::Array(_) | Value::Object(_), _) => {}
-        (base, over) => *base = over,
-    }
 }
