@@ -146,7 +146,8 @@ impl Dispatch {
             let tool = tool.filter(|tool| tool_of(server) == Some(&spell(tool)))?;
             Some((*server, tool))
         });
-        let servers = self.servers.keys().map(String::as_str).chain(named.iter().map(|name| name.0));
+        let servers =
+            self.servers.keys().map(String::as_str).chain(named.iter().map(|name| name.0));
         let by_server = servers.filter_map(|server| Some((server, tool_of(server)?)));
         let (server, tool) = exact
             .or_else(|| by_server.min_by_key(|(_, tool)| tool.len()))

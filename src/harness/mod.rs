@@ -12,14 +12,15 @@ mod layout;
 mod merge;
 mod plan;
 pub mod plugin;
-mod sqlite;
 mod probe;
 mod skill_rules;
+mod sqlite;
 mod start;
 mod support;
 mod tool_table;
 
 mod claude_code;
+mod crush;
 mod opencode;
 
 use std::ffi::OsString;
@@ -41,6 +42,7 @@ pub const ALL: &[&dyn Harness] = &[
     // One line per adapter.
     &claude_code::ClaudeCode,
     &opencode::OpenCode,
+    &crush::Crush,
 ];
 
 pub const DEFAULT: &dyn Harness = ALL[0];

@@ -6,6 +6,7 @@ mod claude_code;
 mod conformance;
 mod launch;
 mod opencode;
+mod crush;
 mod plain;
 mod sessions;
 mod support;

@@ -109,3 +109,14 @@ conformance!(
         command: &["run", "--command", "greet", "ARG"],
     }
 );
+
+conformance!(
+    crush,
+    Subject {
+        driver: &xtask::drivers::Crush,
+        prefixes: ("", ""),
+        model: ("stub/m2", "m2"),
+        has_hooks: false,
+        command: &[],
+    }
+);

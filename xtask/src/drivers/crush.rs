@@ -43,6 +43,10 @@ impl Driver for Crush {
         ["run", "--quiet", prompt].map(Into::into).into()
     }
 
+    fn ready_text(&self) -> Option<&'static str> {
+        Some("Ready")
+    }
+
     fn shell(&self, command: &str) -> Step {
         Step::tool("bash", json!({ "command": command, "description": "Run it" }))
     }
