@@ -58,6 +58,22 @@ impl Catalog {
         listing.manifest.clone()
     }
 
+    /// A bundle's ancestors, and then itself.
+    pub fn layers(&self, manifest: Rc<Manifest>) -> Result<Vec<Rc<Manifest>>> {
+        super::extends::layers(manifest, self)
+    }
+
+    /// The path in `dir` for a new bundle, unless the scope has one of that name.
+    pub fn vacancy(&self, dir: &Path, scope: &Scope, name: &str) -> Result<PathBuf> {
+        let path = dir.join(format!("{name}.md"));
+        let twin = self.listings.iter().find(|other| other.name == name && other.scope == *scope);
+        match twin.map(|listing| &listing.path).or(path.exists().then_some(&path)) {
+            Some(taken) => Err(Error::conflict(format!("{} already exists", taken.display()))
+                .hint("choose another name")),
+            None => Ok(path),
+        }
+    }
+
     pub fn is_shadowed(&self, listing: &Listing) -> bool {
         self.listing(&listing.name).is_some_and(|first| first.path != listing.path)
     }

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use crate::artifact::{Artifact, Hook, Kind, Located, Server, Settings, slug};
 use crate::document::{Field, Markdown, Node, Value};
 use crate::error::{Error, Location, Result};
+use crate::source::{Coordinate, check_alias};
 use crate::suggest::did_you_mean;
 
 pub const FIELDS: &[&str] = &[
@@ -79,17 +80,11 @@ pub struct Manifest {
 }
 
 pub fn check_name(name: &str) -> Result<()> {
-    if name.len() >= 2 && is_alias(name) {
+    if name.len() >= 2 && check_alias(name).is_ok() {
         return Ok(());
     }
     Err(Error::invalid(format!("`{name}` cannot be a bundle's name"))
         .hint("use 2 to 41 lower-case letters, digits and hyphens, starting with a letter"))
-}
-
-fn is_alias(text: &str) -> bool {
-    text.len() <= 41
-        && text.starts_with(|c: char| c.is_ascii_lowercase())
-        && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
 }
 
 impl Manifest {
@@ -128,6 +123,38 @@ impl Manifest {
             body,
             warnings,
         })
+    }
+
+    pub fn lock_path(&self) -> PathBuf {
+        self.path.with_extension("lock")
+    }
+
+    /// Each `<source>/<leaf>` in this file's own lists.
+    pub fn references(&self) -> impl Iterator<Item = (Kind, &str)> {
+        self.entries.iter().filter_map(|entry| match entry {
+            Entry::Reference(kind, reference) => Some((*kind, reference.text.as_str())),
+            Entry::Inline(_) => None,
+        })
+    }
+
+    pub fn references_to(&self, source: &str) -> impl Iterator<Item = (Kind, &str)> {
+        self.references().filter(move |(_, reference)| source_of(reference) == source)
+    }
+
+    /// Whether it lists a reference, by name or with `<source>/*`.
+    pub fn lists(&self, kind: Kind, reference: &str) -> bool {
+        let all = format!("{}/*", source_of(reference));
+        self.references().any(|listed| listed == (kind, reference) || listed == (kind, &all))
+    }
+}
+
+pub fn source_of(reference: &str) -> &str {
+    reference.split('/').next().unwrap_or_default()
+}
+
+impl Written {
+    pub fn coordinate(&self) -> Result<Coordinate> {
+        Coordinate::parse(&self.text).map_err(|error| error.at(self.location.clone()))
     }
 }
 
@@ -178,14 +205,7 @@ fn words(items: &[Node], what: &str) -> Result<Vec<Written>> {
 
 fn parse_deps(map: &Node) -> Result<IndexMap<String, Written>> {
     let deps = map.fields("deps")?.iter().map(|field| {
-        if !is_alias(&field.name) {
-            return Err(field
-                .key
-                .error(format!("`{}` cannot be a dependency's alias", field.name))
-                .hint(
-                    "use up to 41 lower-case letters, digits and hyphens, starting with a letter",
-                ));
-        }
+        check_alias(&field.name).map_err(|error| error.at(field.key.location()))?;
         match written(&field.value, &field.name) {
             Ok(coordinate) if !coordinate.text.is_empty() => Ok((field.name.clone(), coordinate)),
             _ => {

@@ -2,6 +2,9 @@
 
 mod anchor;
 mod catalog;
+mod deps;
+mod draft;
+mod edit;
 mod extends;
 mod manifest;
 mod naming;
@@ -16,11 +19,14 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 pub use self::catalog::{Catalog, Listing};
-pub use self::manifest::{Entry, Manifest, Scope, check_name};
+pub use self::deps::{linked_dir, locked_repository};
+pub use self::draft::{Draft, GitDep, read_lock};
+pub use self::edit::Edit;
+pub use self::manifest::{Entry, Manifest, Scope, check_name, source_of};
 pub use self::pin::{Pin, VANILLA};
 pub use self::project::Project;
 pub use self::resolve::Resolver;
-pub use self::review::review;
+pub use self::review::{review, review_of_file};
 pub use self::schema::schema;
 use crate::artifact::{Agent, Hook, Kind, Prompt, Server, Settings, Tree};
 
@@ -76,6 +82,13 @@ pub struct Origin {
     pub summary: String,
     /// The artifact as written, if it can run anything.
     pub runnable: Option<String>,
+}
+
+impl Origin {
+    /// Such as `hook kit/format`.
+    pub fn label(&self) -> String {
+        format!("{} {}", self.kind, self.reference)
+    }
 }
 
 /// The files that an item needs.

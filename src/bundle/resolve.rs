@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::anchor::Anchorer;
+use super::deps::Deps;
 use super::{Bundle, Catalog, Entry, Item, Manifest, Origin, Places, extends, naming, pool};
 use crate::artifact::{Artifact, Kind, Located};
 use crate::error::{Error, Exit, Result};
+use crate::source::{Lock, Store};
 
 /// An artifact that a layer asked for, before it has its final name.
 pub struct Candidate {
@@ -32,18 +34,30 @@ impl Candidate {
     }
 
     pub fn source(&self) -> &str {
-        self.reference.split('/').next().unwrap_or_default()
+        super::source_of(&self.reference)
     }
 }
 
 pub struct Resolver<'a> {
     pub places: Places<'a>,
     pub catalog: &'a Catalog,
+    /// Where missing checkouts are fetched to. Without it, one that is missing is an error.
+    pub store: Option<&'a Store>,
 }
 
-impl Resolver<'_> {
+impl<'a> Resolver<'a> {
+    #[must_use]
+    pub fn fetching(self, store: &'a Store) -> Self {
+        Self { store: Some(store), ..self }
+    }
+
     /// The manifest need not be on disk, but its parents are taken from the catalog.
     pub fn resolve(&self, manifest: Rc<Manifest>) -> Result<Bundle> {
+        self.resolve_with(manifest, None)
+    }
+
+    /// With a lock in place of the one beside the bundle's file.
+    pub fn resolve_with(&self, manifest: Rc<Manifest>, lock: Option<&Lock>) -> Result<Bundle> {
         let mut bundle = Bundle {
             name: manifest.name.clone(),
             body: manifest.body.clone(),
@@ -53,7 +67,9 @@ impl Resolver<'_> {
         for layer in bundle.layers.clone() {
             fold(&mut bundle, &layer);
         }
-        let candidates = self.gather(&bundle.layers)?;
+        let deps = Deps::open(&bundle.layers, lock, self.store, self.places)?;
+        let candidates = self.gather(&bundle.layers, &deps)?;
+        bundle.warnings.extend(deps.warnings());
         let names = naming::assign(&candidates);
         let mut anchorer = Anchorer::new(self.places.inputs, &candidates, &names);
         for ((layer, candidate), name) in candidates.iter().zip(&names) {
@@ -91,15 +107,16 @@ impl Resolver<'_> {
     }
 
     /// Each layer's artifacts with that layer's name, ancestors first. All misses are reported together.
-    fn gather(&self, layers: &[Rc<Manifest>]) -> Result<Vec<(String, Candidate)>> {
+    fn gather(&self, layers: &[Rc<Manifest>], deps: &Deps) -> Result<Vec<(String, Candidate)>> {
         let mut gathered = indexmap::IndexMap::new();
         let mut misses = Vec::new();
         for layer in layers {
             for entry in &layer.entries {
                 let found = match entry {
                     Entry::Inline(located) => Ok(vec![inline(located, layer)]),
-                    Entry::Reference(kind, reference) => self
+                    Entry::Reference(kind, reference) => deps
                         .lookup(layer, *kind, &reference.text)
+                        .unwrap_or_else(|| pool::lookup(*kind, &reference.text, self.places))
                         .map_err(|error| error.at(reference.location.clone())),
                 };
                 match found {
@@ -121,10 +138,6 @@ impl Resolver<'_> {
             }
             None => Ok(gathered.into_values().collect()),
         }
-    }
-
-    fn lookup(&self, _layer: &Manifest, kind: Kind, reference: &str) -> Result<Vec<Candidate>> {
-        pool::lookup(kind, reference, self.places)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Bundle, Origin, Payload, Places, Project, Scope};
+use super::{Bundle, Manifest, Origin, Payload, Places, Project, Scope};
 use crate::artifact::{File, Kind, Settings};
 use crate::document::pretty_json;
 use crate::error::Result;
@@ -31,7 +31,7 @@ pub fn review(bundle: &Bundle, places: Places<'_>) -> Result<Review> {
         if let Some(root) = project_root {
             contents.extend(project_scripts_named(definition, root, places)?);
         }
-        let label = format!("{} {}", origin.kind, origin.reference);
+        let label = origin.label();
         let summary = match origin.kind {
             Kind::Skill | Kind::Command => "has inline shell or pre-approved tools",
             _ => &origin.summary,
@@ -62,17 +62,21 @@ pub fn review(bundle: &Bundle, places: Places<'_>) -> Result<Review> {
         contents.insert(label.clone(), Content::Text(definition));
         items.push(Runnable::new(label, &value.to_string(), contents));
     }
-    let manifests = bundle.layers.iter().filter(|layer| layer.scope != Scope::User).map(|layer| {
-        let label = format!("bundle {}", layer.name);
-        let contents = BTreeMap::from([(label.clone(), Content::Text(layer.text.clone()))]);
-        Runnable::new(label, &places.paths.abbreviate(&layer.path), contents)
-    });
+    let in_project = bundle.layers.iter().filter(|layer| layer.scope != Scope::User);
+    let manifests = in_project.map(|layer| review_of_file(layer, places));
     Ok(Review {
         bundle: bundle.name.clone(),
         realm: Realm::Repository(Project::repository(root, places.paths, places.inputs)),
         items,
         manifests: manifests.collect(),
     })
+}
+
+/// A project's bundle file, as the thing that is approved.
+pub fn review_of_file(manifest: &Manifest, places: Places<'_>) -> Runnable {
+    let label = format!("bundle {}", manifest.name);
+    let contents = BTreeMap::from([(label.clone(), Content::Text(manifest.text.clone()))]);
+    Runnable::new(label, &places.paths.abbreviate(&manifest.path), contents)
 }
 
 fn files_of(origin: &Origin, payload: &Payload) -> BTreeMap<String, Content> {

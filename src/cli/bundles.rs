@@ -2,7 +2,7 @@
 
 use clap_complete::{ArgValueCandidates, CompletionCandidate};
 
-use super::prompt;
+use super::{progress, prompt};
 use crate::bundle::{Bundle, Listing, VANILLA};
 use crate::error::{Error, Result};
 use crate::harness::{self, Harness};
@@ -44,7 +44,10 @@ pub fn name_completer() -> ArgValueCandidates {
 
 /// Resolves a bundle for a verb that builds it.
 pub fn resolve(workspace: &Workspace<'_>, name: &str) -> Result<Bundle> {
-    workspace.resolver()?.resolve(workspace.manifest(name)?)
+    workspace
+        .resolver()?
+        .fetching(&progress::store(workspace.paths))
+        .resolve(workspace.manifest(name)?)
 }
 
 /// The name that was given, or else one from the full picker.

@@ -1,11 +1,13 @@
 //! `umbel gc`
 
-use super::output;
+use super::{output, progress};
+use crate::bundle::Project;
 use crate::cache;
 use crate::error::Result;
+use crate::inputs::Inputs;
 use crate::paths::Paths;
 
-/// Free old builds that no live session uses
+/// Free old builds that no live session uses, and checkouts that no known lock names
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  umbel gc")]
 pub struct Args {}
@@ -13,6 +15,24 @@ pub struct Args {}
 pub fn run(_: Args, paths: &Paths) -> Result<()> {
     let builds = cache::collect(None, paths)?;
     cache::collect_records(paths)?;
-    output::note(format!("Removed {}.", output::counted(builds, "build")));
+    let mut removed = output::counted(builds, "build");
+    match progress::store(paths).collect(locks_in_reach(paths)?)? {
+        Some(0) => {}
+        Some(checkouts) => removed += &format!(" and {}", output::counted(checkouts, "checkout")),
+        None => output::warning("another umbel is fetching, so the store was left alone"),
+    }
+    output::note(format!("Removed {removed}."));
     Ok(())
+}
+
+/// These count even if they were never used.
+fn locks_in_reach(paths: &Paths) -> Result<Vec<std::path::PathBuf>> {
+    let inputs = Inputs::default();
+    let roots = Project::find(paths, &inputs).bundle_roots;
+    let mut locks = inputs.list(&paths.user_bundles())?;
+    for root in roots {
+        locks.extend(inputs.list(&Project::bundles_of(&root))?);
+    }
+    locks.retain(|path| path.extension().is_some_and(|extension| extension == "lock"));
+    Ok(locks)
 }

@@ -1,16 +1,13 @@
 //! `umbel init`
 
-use std::rc::Rc;
-
-use super::{output, prompt};
+use super::change::{self, Gate};
+use super::{edit, output, progress, prompt};
 use crate::artifact::Kind;
-use crate::bundle::{Manifest, Project, Scope, check_name};
+use crate::bundle::{Draft, Project, Scope, check_name};
 use crate::document::to_yaml;
 use crate::error::{Error, Result};
-use crate::files;
 use crate::launch::Workspace;
 use crate::paths::Paths;
-use crate::source::trust::Trust;
 
 /// Every line can be uncommented as it stands.
 const EXAMPLES: &str = "\
@@ -40,6 +37,7 @@ pub struct Args {
 pub fn run(mut args: Args, paths: &Paths) -> Result<()> {
     let workspace = Workspace::open(paths)?;
     let mut lists = Vec::new();
+    let is_wizard = args.name.is_none();
     let name = match args.name.take() {
         Some(name) => check_name(&name).map(|()| name)?,
         None if prompt::is_interactive() => {
@@ -59,16 +57,7 @@ pub fn run(mut args: Args, paths: &Paths) -> Result<()> {
         ),
         false => (Scope::User, paths.user_bundles()),
     };
-    let path = dir.join(format!("{name}.md"));
-    let twin = workspace
-        .catalog()?
-        .listings
-        .iter()
-        .find(|listing| listing.name == name && listing.scope == scope);
-    if let Some(taken) = twin.map(|listing| &listing.path).or(path.exists().then_some(&path)) {
-        return Err(Error::conflict(format!("{} already exists", taken.display()))
-            .hint("choose another name"));
-    }
+    let path = workspace.catalog()?.vacancy(&dir, &scope, &name)?;
 
     let mut header = serde_json::Map::from_iter([("name".to_owned(), name.as_str().into())]);
     header.extend(
@@ -84,9 +73,11 @@ pub fn run(mut args: Args, paths: &Paths) -> Result<()> {
             .map(|(key, list)| (key.to_owned(), list.into())),
     );
     let text = format!("---\n{}{EXAMPLES}---\n", to_yaml(&header));
-    let bundle = workspace.resolver()?.resolve(Rc::new(Manifest::parse(&path, scope, &text)?))?;
-    files::write_atomic(&path, text)?;
-    approve_own_work(&workspace, &bundle)?;
+    let (mut draft, store) = (Draft::new(&path, scope, &text)?, progress::store(paths));
+    match is_wizard {
+        true => edit::review(&workspace, &store, &mut draft)?,
+        false => change::save(&workspace, &store, &draft, Gate::Added, false)?,
+    };
     output::note(format!("Created {}.", paths.abbreviate(&path)));
     output::hint(format!(
         "edit it, add to it with `umbel add --bundle {name} github:ORG/REPO`, and pin it with `umbel apply {name}`"
@@ -124,16 +115,4 @@ fn ask_the_rest(
         Ok((kind.plural(), choose(&format!("Pool {}:", kind.plural()), rows)?))
     };
     Kind::ALL.into_iter().map(from_pool).collect()
-}
-
-/// The user chose all of it just now, unless some comes from a dependency or another project file.
-fn approve_own_work(workspace: &Workspace<'_>, bundle: &crate::bundle::Bundle) -> Result<()> {
-    let review = workspace.review(bundle)?;
-    let is_all_own =
-        review.manifests.len() == 1 && bundle.items().all(|(_, origin, _)| origin.commit.is_none());
-    if is_all_own && !review.items.is_empty() {
-        Trust::load(&review.realm, workspace.paths, &workspace.inputs)?
-            .approve(&bundle.name, &review.all())?;
-    }
-    Ok(())
 }

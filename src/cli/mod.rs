@@ -1,21 +1,29 @@
 //! The command line: one file per verb, and the only place that prints.
 
+mod add;
+mod adopt;
 mod apply;
 mod approval;
 mod build;
 mod bundles;
+mod change;
 mod check;
 mod completions;
+mod edit;
 mod exec_server;
+mod fork;
 mod gc;
 mod hook;
 mod init;
+mod install;
 mod list;
 mod man;
+mod outdated;
 mod output;
 mod progress;
 mod prompt;
 mod ps;
+mod remove;
 mod rename;
 mod resume;
 mod run;
@@ -24,9 +32,13 @@ mod serve;
 mod sessions;
 mod shim;
 mod show;
+mod sources;
 mod status;
+mod target;
 mod trust;
+mod try_source;
 mod unpin;
+mod update;
 mod wait;
 mod watch;
 
@@ -58,6 +70,15 @@ enum Verb {
     List(list::Args),
     Show(show::Args),
     Init(init::Args),
+    Add(add::Args),
+    Remove(remove::Args),
+    Install(install::Args),
+    Update(update::Args),
+    Outdated(outdated::Args),
+    Edit(edit::Args),
+    Fork(fork::Args),
+    Try(try_source::Args),
+    Adopt(adopt::Args),
     Trust(trust::Args),
     Build(build::Args),
     Gc(gc::Args),
@@ -108,6 +129,15 @@ fn dispatch(args: Vec<OsString>) -> Result<()> {
         Verb::List(args) => list::run(args, &paths),
         Verb::Show(args) => show::run(args, &paths),
         Verb::Init(args) => init::run(args, &paths),
+        Verb::Add(args) => add::run(args, &paths),
+        Verb::Remove(args) => remove::run(args, &paths),
+        Verb::Install(args) => install::run(args, &paths),
+        Verb::Update(args) => update::run(args, &paths),
+        Verb::Outdated(args) => outdated::run(args, &paths),
+        Verb::Edit(args) => edit::run(args, &paths),
+        Verb::Fork(args) => fork::run(args, &paths),
+        Verb::Try(args) => try_source::run(args, &paths),
+        Verb::Adopt(args) => adopt::run(args, &paths),
         Verb::Trust(args) => trust::run(args, &paths),
         Verb::Build(args) => build::run(args, &paths),
         Verb::Gc(args) => gc::run(args, &paths),

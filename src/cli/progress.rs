@@ -16,7 +16,7 @@ pub fn store(paths: &Paths) -> Store {
     Store::new(paths, show)
 }
 
-pub fn show(repository: &Repository, progress: Progress<'_>) {
+fn show(repository: &Repository, progress: Progress<'_>) {
     let mut stderr = std::io::stderr();
     let Ok(mut under_way) = UNDER_WAY.lock() else { return };
     if !stderr.is_terminal() || std::env::var_os("TERM").is_some_and(|term| term == "dumb") {

@@ -64,7 +64,8 @@ pub(super) fn past_limit() -> Error {
 
 /// Block-style YAML. Text is quoted wherever a reader could take it for something else.
 pub fn to_yaml(value: &impl serde::Serialize) -> String {
-    let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+    let options =
+        serde_saphyr::ser_options! { prefer_block_scalars: false, compact_list_indent: false };
     serde_saphyr::to_string_with_options(value, options).unwrap_or_default()
 }
 

@@ -65,7 +65,7 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn resolver(&self) -> Result<Resolver<'_>> {
-        Ok(Resolver { places: self.places(), catalog: self.catalog()? })
+        Ok(Resolver { places: self.places(), catalog: self.catalog()?, store: None })
     }
 
     pub fn review(&self, bundle: &Bundle) -> Result<Review> {

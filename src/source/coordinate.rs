@@ -124,8 +124,8 @@ pub fn check_alias(alias: &str) -> Result<()> {
     {
         return Ok(());
     }
-    Err(Error::invalid(format!("`{alias}` cannot be an alias"))
-        .hint("use up to 41 lowercase letters, digits and hyphens, starting with a letter"))
+    Err(Error::invalid(format!("`{alias}` cannot be a dependency's alias"))
+        .hint("use up to 41 lower-case letters, digits and hyphens, starting with a letter"))
 }
 
 fn alias_of(name: &str) -> String {

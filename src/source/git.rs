@@ -132,9 +132,10 @@ impl<'a> Database<'a> {
         let commit = found.ok().and_then(|id| Commit::parse(String::from_utf8_lossy(&id).trim()));
         let commit = commit.filter(|commit| commit.as_str().starts_with(&id.to_ascii_lowercase()));
         let commit = commit.ok_or_else(|| {
-            Error::not_found(format!("{remote} has no commit `{id}`")).hint(
-                "if its history was rewritten, `umbel update` locks what the branch holds now",
-            )
+            let rewritten =
+                "if its history was rewritten, `umbel update` locks what the branch holds now";
+            Error::not_found(format!("{remote} has no commit `{id}`"))
+                .hints(revision.commit().map(|_| rewritten.to_owned()))
         })?;
         Ok((database, commit))
     }

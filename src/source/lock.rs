@@ -85,6 +85,11 @@ impl Lock {
         Ok(Self { deps })
     }
 
+    /// The entry for `alias`, if it was locked under this very coordinate.
+    pub fn current(&self, alias: &str, coordinate: &str) -> Option<&Locked> {
+        self.deps.get(alias).filter(|locked| locked.coordinate == coordinate)
+    }
+
     pub fn render(&self) -> String {
         document::pretty_json(&serde_json::json!({"version": VERSION, "deps": self.deps}))
     }

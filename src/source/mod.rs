@@ -12,4 +12,6 @@ mod store;
 pub use self::coordinate::{Coordinate, Repository, check_alias, link_dir};
 pub use self::git::Revision;
 pub use self::lock::{Lock, Locked};
-pub use self::store::{Check, Checkout, Progress, Reporter, Store, in_parallel};
+pub use self::store::{Check, Checkout, Progress, Store, in_parallel};
+mod index; //TMP
+pub use self::index::Index; //TMP

@@ -26,6 +26,8 @@ use crate::paths::Paths;
 
 const STAGING: &str = ".staging-";
 const PARALLEL_FETCHES: usize = 8;
+const RELOCK: &str =
+    "find out who changed the lock; to lock afresh, delete the entry and run `umbel install`";
 
 /// What a fetch is doing, for whoever shows it. Fetches in several threads report at once.
 #[derive(Clone, Copy, Debug)]
@@ -122,6 +124,11 @@ impl Store {
         locked: &Locked,
         check: Check,
     ) -> Result<Checkout> {
+        let pinned = repository.reference.as_deref().and_then(Commit::parse);
+        if pinned.is_some_and(|pinned| pinned != locked.commit) {
+            let message = format!("{repository} is locked to another commit, {}", locked.commit);
+            return Err(Error::invalid(message).hint(RELOCK));
+        }
         let dir = self.dir(repository, &locked.commit);
         let (record, expected) = (self.record(&dir), &locked.content_hash);
         let found = || Checkout::new(repository, &dir, locked.commit.clone(), expected.clone());
@@ -161,13 +168,10 @@ impl Store {
     }
 
     /// Removes the checkouts that neither `locks` nor any remembered lock names, and gives their
-    /// paths; or `None`, while another umbel is fetching.
-    pub fn collect(
-        &self,
-        locks: impl IntoIterator<Item = PathBuf>,
-    ) -> Result<Option<Vec<PathBuf>>> {
+    /// number; or `None`, while another umbel is fetching.
+    pub fn collect(&self, locks: impl IntoIterator<Item = PathBuf>) -> Result<Option<usize>> {
         if !self.root.is_dir() {
-            return Ok(Some(Vec::new()));
+            return Ok(Some(0));
         }
         let everyone = self.open_lock("store")?;
         if everyone.file().try_lock().is_err() {
@@ -182,7 +186,7 @@ impl Store {
                 None => {}
             }
         }
-        let mut freed = Vec::new();
+        let mut freed = 0;
         for host in ["github", "git"] {
             for owner in list(&self.root.join(host))? {
                 for repository in list(&owner)? {
@@ -191,7 +195,7 @@ impl Store {
                             dir.file_name().and_then(OsStr::to_str).and_then(Commit::parse);
                         if commit.is_some_and(|commit| !named.contains(commit.as_str())) {
                             self.discard(&dir)?;
-                            freed.push(dir);
+                            freed += 1;
                         }
                     }
                     // These go only if they are empty.
@@ -224,9 +228,7 @@ impl Store {
         })?;
         let hash = content_hash(&tree)?;
         if let Some(locked) = locked.filter(|locked| locked.content_hash != hash) {
-            return Err(mismatch(repository, locked, &hash).hint(
-                "find out who changed the lock; to lock afresh, delete the entry and run `umbel install`",
-            ));
+            return Err(mismatch(repository, locked, &hash).hint(RELOCK));
         }
         let dir = self.dir(repository, &commit);
         if !dir.is_dir() || content_hash(&dir)? != hash {

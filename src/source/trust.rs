@@ -131,9 +131,13 @@ pub struct Trust {
 }
 
 impl Trust {
+    /// As if nothing had ever been approved.
+    pub fn blank(realm: &Realm, paths: &Paths) -> Self {
+        Self { dir: paths.data.join("trust"), realm: realm.clone(), record: Record::default() }
+    }
+
     pub fn load(realm: &Realm, paths: &Paths, inputs: &Inputs) -> Result<Self> {
-        let mut trust =
-            Self { dir: paths.data.join("trust"), realm: realm.clone(), record: Record::default() };
+        let mut trust = Self::blank(realm, paths);
         trust.reload(inputs)?;
         Ok(trust)
     }

@@ -21,7 +21,10 @@ pub fn run_demo() -> Result<()> {
     rig.env("UMBEL_ARTIFACTS_DIR", workspace().join("examples"));
     rig.write(SOURCE, "fn main() {}\n");
 
-    heading(&format!("A scratch home and project, OpenCode {} and a scripted model", OpenCode.version()));
+    heading(&format!(
+        "A scratch home and project, OpenCode {} and a scripted model",
+        OpenCode.version()
+    ));
     show(&rig, "umbel shim install", false);
     show(&rig, "umbel apply starter", true);
     let project = rig.snapshot(".").ignoring(OPENCODES_OWN);
@@ -35,7 +38,9 @@ pub fn run_demo() -> Result<()> {
     heading("What the model received from examples/bundles/starter.md");
     let request = rig.model.last("Tidy");
     let text = request.text();
-    for (label, start) in [("instructions", "Make the smallest change"), ("skill", "Check a change with")] {
+    for (label, start) in
+        [("instructions", "Make the smallest change"), ("skill", "Check a change with")]
+    {
         let found = text.find(start).with_context(|| format!("the model never got the {label}"))?;
         let line = text[found..].split(['\n', '<']).next().unwrap_or_default();
         println!("{label:>12}: {line}");
@@ -46,7 +51,10 @@ pub fn run_demo() -> Result<()> {
     for (command, result) in ["ls src", DENIED].iter().zip(&results) {
         println!("$ {command}\n{}", result.trim_end());
     }
-    ensure!(results.len() == 2 && results[0].contains("main.rs"), "the allowed command did not run");
+    ensure!(
+        results.len() == 2 && results[0].contains("main.rs"),
+        "the allowed command did not run"
+    );
     ensure!(results[1].contains("Bash(rm -rf:*)") && rig.exists(SOURCE), "the denied command ran");
 
     heading("What was written");
@@ -61,7 +69,10 @@ pub fn run_demo() -> Result<()> {
     show(&rig, "umbel ps --all", true);
     let session = &rig.umbel(["ps", "--all", "--json"]).success().json()[0];
     let has_reported = session["provider_session_id"].is_string() && session["title"].is_string();
-    ensure!(session["bundle"] == "starter" && has_reported, "the session did not report: {session}");
+    ensure!(
+        session["bundle"] == "starter" && has_reported,
+        "the session did not report: {session}"
+    );
     Ok(())
 }
 

@@ -1,0 +1,264 @@
+//! A bundle file and its lock, changed in memory and then written as one.
+//!
+//! Two files cannot be renamed in one step. So the new lock is first written under a name that
+//! holds the digest of the new bundle file, where [`read_lock`] finds it from the moment that the
+//! bundle file is replaced. A kill at any point leaves the old pair or the new.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::{Edit, Manifest, Scope};
+use crate::digest::Digest;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::inputs::Inputs;
+use crate::source::{Check, Checkout, Coordinate, Lock, Repository, Revision, Store, in_parallel};
+
+#[derive(Clone)]
+pub struct Draft {
+    pub manifest: Rc<Manifest>,
+    pub lock: Lock,
+    /// What is on disk, unless the bundle is new.
+    pub saved: Option<Saved>,
+}
+
+#[derive(Clone)]
+pub struct Saved {
+    pub manifest: Rc<Manifest>,
+    pub lock: Option<Lock>,
+}
+
+/// A dependency that the lock covers.
+pub struct GitDep {
+    pub alias: String,
+    pub coordinate: String,
+    pub repository: Repository,
+}
+
+/// The lock that goes with this text of the bundle file.
+pub fn read_lock(manifest: &Manifest, inputs: &Inputs) -> Result<Option<Lock>> {
+    // The catalog has stamped the directory, which covers a pending lock.
+    match Lock::read(&pending_lock(manifest), &Inputs::default())? {
+        Some(lock) => Ok(Some(lock)),
+        None => Lock::read(&manifest.lock_path(), inputs),
+    }
+}
+
+impl Draft {
+    pub fn open(manifest: Rc<Manifest>) -> Result<Self> {
+        let lock = read_lock(&manifest, &Inputs::default())?;
+        let saved = Saved { manifest: manifest.clone(), lock: lock.clone() };
+        Ok(Self { manifest, lock: lock.unwrap_or_default(), saved: Some(saved) })
+    }
+
+    /// A bundle that is not on disk.
+    pub fn new(path: &Path, scope: Scope, text: &str) -> Result<Self> {
+        let manifest = Rc::new(Manifest::parse(path, scope, text)?);
+        Ok(Self { manifest, lock: Lock::default(), saved: None })
+    }
+
+    pub fn edit(&mut self, edit: Edit<'_>) -> Result<()> {
+        self.manifest = Rc::new(edit.apply(&self.manifest)?);
+        Ok(())
+    }
+
+    /// Drops a dependency with its lock entry and its references.
+    pub fn remove_dep(&mut self, alias: &str) -> Result<()> {
+        let manifest = self.manifest.clone();
+        for (kind, reference) in manifest.references_to(alias) {
+            self.edit(Edit::RemoveReference(kind, reference))?;
+        }
+        self.edit(Edit::RemoveDep(alias))?;
+        self.lock.deps.remove(alias);
+        Ok(())
+    }
+
+    pub fn git_deps(&self) -> Result<Vec<GitDep>> {
+        let mut deps = Vec::new();
+        for (alias, written) in &self.manifest.deps {
+            if let Coordinate::Git(repository) = written.coordinate()? {
+                deps.push(GitDep {
+                    alias: alias.clone(),
+                    coordinate: written.text.clone(),
+                    repository,
+                });
+            }
+        }
+        Ok(deps)
+    }
+
+    /// Makes the lock cover exactly the git dependencies, and fetches them. An entry whose coordinate
+    /// is unchanged stays, unless `advances` names it and it follows a branch.
+    pub fn relock(&mut self, store: &Store, advances: impl Fn(&str) -> bool + Sync) -> Result<()> {
+        let (deps, lock) = (self.git_deps()?, &self.lock);
+        let checkouts = in_parallel(&deps, |dep| -> Result<Checkout> {
+            let Some(locked) = lock.current(&dep.alias, &dep.coordinate) else {
+                return store.fetch(&dep.repository);
+            };
+            if advances(&dep.alias)
+                && let Revision::Branch(commit) = store.revision(&dep.repository)?
+                && commit != locked.commit
+            {
+                return store.fetch_revision(&dep.repository, &Revision::Branch(commit));
+            }
+            store.locked(&dep.repository, locked, Check::Repair)
+        });
+        let mut lock = Lock::default();
+        for (dep, checkout) in deps.into_iter().zip(checkouts) {
+            let location = &self.manifest.deps[&dep.alias].location;
+            let checkout = checkout.map_err(|error| error.at(location.clone()))?;
+            lock.deps.insert(dep.alias, checkout.locked_as(&dep.coordinate));
+        }
+        self.lock = lock;
+        Ok(())
+    }
+
+    pub fn is_changed(&self) -> bool {
+        self.saved.as_ref().is_none_or(|saved| {
+            saved.manifest.text != self.manifest.text
+                || saved.lock.clone().unwrap_or_default() != self.lock
+        })
+    }
+
+    /// Writes what changed, unless someone else changed the files since they were read.
+    pub fn write(&self, store: &Store) -> Result<()> {
+        let (path, lock_path) = (&self.manifest.path, self.manifest.lock_path());
+        let dir = path.parent().unwrap_or(Path::new("."));
+        fs_err::create_dir_all(dir)?;
+        let turn = fs_err::File::open(dir)?;
+        // Not every file system locks a directory; the comparison below still catches most races.
+        let _ = turn.file().lock();
+        self.refuse_if_stale()?;
+
+        let on_disk = Lock::read(&lock_path, &Inputs::default());
+        let lock_is_stale = !on_disk.is_ok_and(|lock| lock.unwrap_or_default() == self.lock);
+        if self.saved.as_ref().is_none_or(|saved| saved.manifest.text != self.manifest.text) {
+            if lock_is_stale {
+                files::write_atomic(&pending_lock(&self.manifest), self.lock.render())?;
+            }
+            files::write_atomic(path, encode_like(path, &self.manifest.text))?;
+        }
+        let pending = pending_lock(&self.manifest);
+        if lock_is_stale {
+            if pending.exists() {
+                files::write_atomic(&pending, self.lock.render())?;
+            }
+            files::write_atomic(&lock_path, self.lock.render())?;
+        }
+        if !self.lock.deps.is_empty() {
+            store.remember(&lock_path);
+        }
+        let prefix = pending_prefix(&self.manifest);
+        let is_leftover = |file: &&PathBuf| {
+            file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix))
+        };
+        Inputs::default()
+            .list(dir)?
+            .iter()
+            .filter(is_leftover)
+            .try_for_each(|file| files::remove(file))
+    }
+
+    fn refuse_if_stale(&self) -> Result<()> {
+        let path = &self.manifest.path;
+        let text = files::read_text(path)?;
+        let Some(saved) = &self.saved else {
+            let taken = Error::conflict(format!("{} already exists", path.display()));
+            return text.map_or(Ok(()), |_| Err(taken.hint("choose another name")));
+        };
+        if text.as_ref() == Some(&saved.manifest.text)
+            && read_lock(&saved.manifest, &Inputs::default())? == saved.lock
+        {
+            return Ok(());
+        }
+        let message = format!("{} or its lock changed while umbel was working", path.display());
+        Err(Error::conflict(message).hint("nothing was written; run the command again"))
+    }
+}
+
+fn pending_prefix(manifest: &Manifest) -> String {
+    let name = manifest.path.file_name().unwrap_or_default().to_string_lossy();
+    format!("{}{name}.", files::TEMPORARY_PREFIX)
+}
+
+fn pending_lock(manifest: &Manifest) -> PathBuf {
+    let name = format!("{}{}", pending_prefix(manifest), Digest::of(&manifest.text).short());
+    manifest.path.with_file_name(name)
+}
+
+/// `text` with the byte order mark, and so the encoding, that the file at `path` has.
+fn encode_like(path: &Path, text: &str) -> Vec<u8> {
+    let mut start = [0; 3];
+    let _ = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start));
+    let marked = format!("\u{feff}{text}");
+    match start {
+        [0xef, 0xbb, 0xbf] => marked.into_bytes(),
+        [0xff, 0xfe, _] => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        [0xfe, 0xff, _] => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ => text.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::paths::Paths;
+
+    const OLD: &str = "---\nname: web\ndeps:\n  kit: github:oak/kit@v1\n---\n";
+
+    fn lock_at(version: &str) -> String {
+        let entry = serde_json::json!({
+            "coordinate": format!("github:oak/kit@{version}"),
+            "commit": "a".repeat(40),
+            "contentHash": "b".repeat(64),
+        });
+        crate::document::pretty_json(&serde_json::json!({"version": 1, "deps": {"kit": entry}}))
+    }
+
+    fn open(path: &Path) -> Draft {
+        let text = files::read_text(path).unwrap().unwrap();
+        Draft::open(Rc::new(Manifest::parse(path, Scope::User, &text).unwrap())).unwrap()
+    }
+
+    #[test]
+    fn every_step_of_a_write_reads_as_the_old_pair_or_the_new() {
+        for (steps_done, version) in [(1, "v1"), (2, "v2"), (3, "v2")] {
+            let root = tempfile::tempdir().unwrap();
+            let (path, lock) = (root.path().join("b/web.md"), root.path().join("b/web.lock"));
+            files::write_atomic(&path, OLD).unwrap();
+            files::write_atomic(&lock, lock_at("v1")).unwrap();
+            let new = Draft::new(&path, Scope::User, &OLD.replace("v1", "v2")).unwrap().manifest;
+            let steps = [
+                (pending_lock(&new), lock_at("v2")),
+                (path.clone(), new.text.clone()),
+                (lock.clone(), lock_at("v2")),
+            ];
+            for (file, text) in &steps[..steps_done] {
+                files::write_atomic(file, text).unwrap();
+            }
+
+            let draft = open(&path);
+            assert!(draft.manifest.text.contains(version));
+            assert_eq!(draft.lock.render(), lock_at(version));
+
+            draft.write(&Store::new(&Paths::below(root.path()), |_, _| {})).unwrap();
+            assert_eq!(files::read_text(&lock).unwrap().unwrap(), lock_at(version));
+            assert_eq!(Inputs::default().list(&root.path().join("b")).unwrap(), [lock, path]);
+        }
+    }
+
+    #[test]
+    fn a_write_never_replaces_a_change_that_it_did_not_see() {
+        let root = tempfile::tempdir().unwrap();
+        let path = root.path().join("web.md");
+        files::write_atomic(&path, OLD).unwrap();
+        let mut draft = open(&path);
+        draft.remove_dep("kit").unwrap();
+        files::write_atomic(&path, format!("{OLD}typed meanwhile")).unwrap();
+
+        let error = draft.write(&Store::new(&Paths::below(root.path()), |_, _| {})).unwrap_err();
+        assert_eq!(error.exit, crate::error::Exit::Conflict);
+        assert!(files::read_text(&path).unwrap().unwrap().ends_with("meanwhile"));
+    }
+}

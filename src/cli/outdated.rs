@@ -1,0 +1,54 @@
+//! `umbel outdated`
+
+use super::target::Target;
+use super::{output, progress};
+use crate::bundle::Draft;
+use crate::error::Result;
+use crate::launch::Workspace;
+use crate::paths::Paths;
+use crate::source::{Revision, in_parallel};
+
+/// List the dependencies whose branch has moved, and change nothing
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  umbel outdated --bundle web")]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+}
+
+pub fn run(args: Args, paths: &Paths) -> Result<()> {
+    let (workspace, store) = (Workspace::open(paths)?, progress::store(paths));
+    let draft = Draft::open(args.target.manifest(&workspace)?)?;
+    let mut locked = Vec::new();
+    for dep in draft.git_deps()? {
+        match draft.lock.current(&dep.alias, &dep.coordinate) {
+            Some(entry) => locked.push((dep, &entry.commit)),
+            None => output::warning(format!(
+                "`{}` is not locked; run `umbel install {}`",
+                dep.alias, draft.manifest.name
+            )),
+        }
+    }
+    let revisions = in_parallel(&locked, |(dep, _)| store.revision(&dep.repository));
+    let (mut has_moved, mut outcome) = (false, Ok(()));
+    for ((dep, old), revision) in locked.iter().zip(revisions) {
+        match revision {
+            Ok(Revision::Branch(new)) if new != **old => {
+                output::line(format!(
+                    "{}  {}  {} → {}",
+                    dep.alias,
+                    dep.coordinate,
+                    old.short(),
+                    new.short()
+                ));
+                has_moved = true;
+            }
+            // One remote that is down does not hide the others' news.
+            revision => outcome = outcome.and(revision.map(drop)),
+        }
+    }
+    if !has_moved && outcome.is_ok() {
+        output::note("No branch has moved.");
+    }
+    outcome
+}

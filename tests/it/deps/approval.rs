@@ -1,0 +1,95 @@
+//! What the verbs approve, and what they must not.
+
+use super::{BUNDLE, KIT, World};
+
+const THEIRS: &str = "hooks: [{event: Stop, command: echo theirs}]\n";
+
+fn world() -> World {
+    let world = World::new();
+    world.stand_in("claude");
+    world
+}
+
+#[test]
+fn only_what_the_bundle_uses_is_gated_and_a_refusal_writes_nothing() {
+    let world = world();
+    world.run("add github:oak/kit review").success();
+    world.run("run").success();
+    let project = world.snapshot(".");
+
+    world.run("add kit/fmt").code(5).stderr_has("+echo one >ran").lacks("db-server");
+    project.assert_unchanged();
+
+    world.run("add kit/fmt --yes").success();
+    world.run("run").success();
+    world.write(format!("{KIT}/mcps/db/MCP.md"), "---\ncommand: other\n---\n");
+    world.commit(KIT);
+    world.run("update").success().stdout_has("updated kit");
+    world.run("run").success();
+}
+
+#[test]
+fn edits_keep_an_approval() {
+    let world = world();
+    world.web(THEIRS);
+    world.run("trust --yes").success();
+    for edit in ["add github:oak/kit review", "add kit/fmt db --yes", "remove kit/db", "remove kit"]
+    {
+        world.run(edit).success().lacks("umbel trust");
+        world.run("run").success();
+    }
+}
+
+#[test]
+fn no_edit_approves_what_came_with_a_clone() {
+    let world = world();
+    world.web(&format!("deps: {{kit: 'github:oak/kit'}}\nmcps: [kit/db]\n{THEIRS}"));
+    world.run("install --yes").success();
+    world.forget();
+
+    world.run("add kit/fmt --yes").success().stderr_has("umbel trust web");
+    world.release("two");
+    for edit in ["update --yes", "add kit/review --yes", "remove kit/review"] {
+        world.run(edit).success();
+        let refusal = world.run("run").code(5).lacks("kit/fmt");
+        refusal.stderr_has("echo theirs").stderr_has("kit/db").stderr_has("bundle web:");
+    }
+}
+
+#[test]
+fn an_edit_does_not_approve_a_change_to_the_file_that_came_before_it() {
+    let world = world();
+    world.run("add github:oak/kit fmt --yes").success();
+    world.write(BUNDLE, world.read(BUNDLE).replace("name: web", "name: web\nbridgeHooks: true"));
+    world.run("add kit/review --yes").success();
+    world.run("run").code(5).stderr_has("bundle web:");
+}
+
+#[test]
+fn install_approves_the_whole_bundle_unless_it_is_only_frozen() {
+    let world = world();
+    world.web(&format!("deps: {{kit: 'github:oak/kit'}}\nmcps: [kit/db]\n{THEIRS}"));
+    let project = world.snapshot(".");
+    world.run("install").code(5).stderr_has("echo theirs").stderr_has("db-server");
+    project.assert_unchanged();
+    world.run("install --yes").success().stderr_has("echo theirs");
+    world.run("run").success();
+
+    world.forget();
+    world.run("install --frozen").success().stderr_has("umbel trust web");
+    world.run("run").code(5);
+    world.run("install --frozen --yes").success().stderr_has("db-server");
+    world.run("run").success();
+}
+
+#[test]
+fn a_new_project_bundle_approves_the_users_own_parents_but_not_their_dependencies() {
+    let world = world();
+    world.bundle("base", format!("---\nname: base\n{THEIRS}---\n"));
+    world.run("init one --project --extends base").success().lacks("umbel trust");
+    world.run("run one").success();
+
+    world.run("add github:oak/kit fmt --bundle base --yes").success();
+    world.run("init two --project --extends base").success().stderr_has("umbel trust two");
+    world.run("run two").code(5).stderr_has("kit/fmt").lacks("echo theirs");
+}

@@ -1,0 +1,188 @@
+//! What each verb writes, and its exit codes.
+
+use super::{BUNDLE, KIT, LOCK, World};
+
+#[test]
+fn add_and_remove_keep_the_file_as_it_was_saved() {
+    let world = World::new();
+    let saved = "\u{feff}---\r\n# Ours.\r\nname: web # short\r\n---\r\nBody\r\n";
+    world.write(BUNDLE, saved);
+
+    world
+        .run("add https://github.com/oak/kit/tree/v1 review critic")
+        .success()
+        .stdout_has("added agent kit/critic");
+    world.run("add kit/deploy command:ship").success();
+
+    let fields = "deps:\n  kit: github:oak/kit@v1\nskills:\n  - kit/review\n  - kit/deploy\n\
+                  agents:\n  - kit/critic\ncommands:\n  - kit/ship\n";
+    let expected =
+        saved.replace("short\r\n", &format!("short\r\n{}", fields.replace('\n', "\r\n")));
+    assert_eq!(world.read(BUNDLE), expected);
+    let project = world.snapshot(".");
+    world.run("add github:oak/kit@v1 review").success().stderr_has("already has that");
+    project.assert_unchanged();
+
+    world.run("remove kit/critic").success();
+    assert!(!world.read(BUNDLE).contains("agents") && world.lock()["kit"].is_object());
+    world.run("remove kit/critic").code(3);
+    world.run("remove kit").success();
+    assert_eq!(world.read(BUNDLE), saved);
+    assert!(world.lock()["kit"].is_null());
+}
+
+#[test]
+fn add_refuses_what_is_unclear_and_writes_nothing() {
+    let world = World::new();
+    world.write("~/remotes/elm/kit/skills/only/SKILL.md", "The one.\n");
+    world.write("~/remotes/elm/empty/README.md", "Nothing.\n");
+    world.commit("~/remotes/elm/kit");
+    world.commit("~/remotes/elm/empty");
+    world.run("add github:elm/kit").success().stdout_has("added skill kit/only");
+    let project = world.snapshot(".");
+
+    world.run("add github:oak/kit review").code(2).stderr_has("--as ALIAS");
+    world.run("add github:oak/kit --as oak").code(2).stderr_has("skills: deploy, review");
+    world.run("add github:oak/kit reveiw --as oak").code(2).stderr_has("did you mean `review`?");
+    world.run("add github:oak/kit review --as Oak").code(2);
+    world.run("add github:elm/empty").code(2).stderr_has("holds no skills");
+    project.assert_unchanged();
+}
+
+#[test]
+fn a_directory_of_the_project_is_added_as_a_relative_link() {
+    let world = World::new();
+    world.write("tools/skills/own/SKILL.md", "Ours.\n");
+    world.command("umbel").args(["add", ".."]).cwd("tools/skills").run().success();
+    assert!(world.read(BUNDLE).contains("tools: link:./tools\n"));
+    assert!(!world.exists(LOCK));
+}
+
+#[test]
+fn the_target_is_the_flag_or_the_pins_only_bundle() {
+    let mut world = World::new();
+    world.bundle("mine", "---\nname: mine\n---\n");
+    world.env("UMBEL_BUNDLE", "mine");
+    world.write(".umbel-bundle", "__vanilla__\nweb\n");
+    world.run("add github:oak/kit review").success();
+    assert!(world.exists(LOCK));
+
+    world.write(".umbel-bundle", "mine\nweb\n");
+    world.run("add github:oak/kit deploy").code(2).stderr_has("--bundle");
+    world.run("add github:oak/kit deploy --bundle=mine").success().stderr_has("is a user bundle");
+    assert!(world.exists("~/.config/umbel/bundles/mine.lock"));
+    world.run("outdated --bundle nobody").code(2).stderr_has("not found");
+    world.write(".umbel-bundle", "");
+    world.run("outdated").code(2).stderr_has("no bundle is pinned");
+    world.run("edit web").code(2).stderr_has("needs a terminal");
+}
+
+#[test]
+fn install_keeps_what_is_unchanged_and_frozen_refuses_any_drift() {
+    let world = World::new();
+    world.web("deps:\n  kit: github:oak/kit@main\n  old: github:oak/kit@v1\n");
+    world.run("install --frozen").code(2).stderr_has("`kit` is not locked");
+    assert!(!world.exists(LOCK));
+    world.run("install").success();
+    let (first, second) = (world.lock()["kit"].clone(), world.release("two"));
+
+    world.web("deps:\n  kit: github:oak/kit@main\n");
+    world.run("install --frozen").code(2).stderr_has("`old` is no longer");
+    world.web("deps:\n  kit: github:oak/kit@main\n  old: github:oak/kit\n");
+    world.run("install --frozen").code(2).stderr_has("`old` is locked as github:oak/kit@v1");
+
+    world.web("deps:\n  kit: github:oak/kit@main\n  new: github:oak/kit\n  gone: link:gone\nskills: [gone/x]\n");
+    world.run("install web").success().stdout_has("unlocked old");
+    assert_eq!((&world.lock()["kit"], &world.lock()["new"]["commit"]), (&first, &second.into()));
+    world.run("install --frozen").code(2).stderr_has("--allow-missing");
+    world.run("install --frozen --allow-missing").success();
+}
+
+#[test]
+fn update_moves_only_branches_and_outdated_foretells_it() {
+    let world = World::new();
+    world.web("deps:\n  a: github:oak/kit@main\n  b: github:oak/kit\n  tag: github:oak/kit@v1\nskills: [b/review]\n");
+    world.run("install").success();
+    let (old, new) = (world.git(KIT, "rev-parse HEAD"), world.release("two"));
+    world.git(KIT, "tag --force v1");
+    let commits = || ["a", "b", "tag"].map(|alias| world.lock()[alias]["commit"].clone());
+    let everything = world.snapshot(&world.root);
+
+    let moved = format!("{} → {}", &old[..12], &new[..12]);
+    let expected = format!("a  github:oak/kit@main  {moved}\nb  github:oak/kit  {moved}\n");
+    assert_eq!(world.run("outdated").success().stdout, expected);
+    everything.assert_unchanged();
+
+    world.run("update nobody").code(3);
+    world.run("update a").success().stdout_has(&moved);
+    assert_eq!(commits(), [&*new, &old, &old]);
+    world.run("update").success();
+    assert_eq!(commits(), [&*new, &new, &old]);
+    assert_eq!(world.run("outdated").success().stdout, "");
+
+    world.git(KIT, "rm -r skills/review");
+    world.commit(KIT);
+    world.run("update").code(3).stderr_has("`b/review` not found");
+    assert_eq!(commits(), [&*new, &new, &old]);
+}
+
+#[test]
+fn fork_copies_the_file_its_lock_its_scripts_and_its_approval() {
+    let world = World::new();
+    world.stand_in("claude");
+    let mine = world.bundle(
+        "mine",
+        "---\nname: mine # mine\nhooks: [{event: Stop, command: ./bye.sh}]\n---\nBody\n",
+    );
+    world.executable("~/.config/umbel/bundles/bye.sh", "#!/bin/sh\n");
+    world.run("add github:oak/kit fmt --bundle mine --yes").success();
+
+    world.run("fork ours --bundle mine").success();
+
+    assert_eq!(
+        world.read(".claude/bundles/ours.md"),
+        world.read(&mine).replace("name: mine", "name: ours")
+    );
+    assert_eq!(world.read(".claude/bundles/ours.lock"), world.read(mine.with_extension("lock")));
+    world.command(world.path(".claude/bundles/bye.sh")).run().success();
+    world.run("run ours").success();
+    world.run("fork ours --bundle mine").code(4);
+
+    world.forget();
+    world.run("install mine --frozen").success();
+    world.run("fork --bundle mine").success();
+    assert!(world.exists(".claude/bundles/mine.md"));
+    world.run("run mine").code(5);
+}
+
+#[test]
+fn adopt_records_a_dependency_that_can_be_updated() {
+    let world = World::new();
+    world.run("adopt github:oak/kit").code(5);
+    assert!(!world.exists("~/.config/umbel"));
+    world.run("adopt https://github.com/oak/kit --yes").success().stdout_has("6 artifacts");
+    world.run("adopt github:oak/kit --yes").code(4);
+
+    world.write(format!("{KIT}/skills/later/SKILL.md"), "New.\n");
+    world.commit(KIT);
+    world.run("update --bundle kit").success();
+    assert!(world.build("kit").join("skills/later").is_dir());
+}
+
+#[test]
+fn try_asks_every_time_and_keeps_nothing() {
+    let world = World::new();
+    let claude = world.stand_in_with("claude", "exit 7");
+    world.run("add github:oak/kit --all --yes").success();
+    let kept = ["~/.local/share/umbel/trust", "~/.config", "."].map(|dir| world.snapshot(dir));
+
+    for source in ["github:oak/kit", world.path(KIT).to_str().unwrap()] {
+        world.umbel(["try", source, "--yes", "--harness", "claude", "--", "hello"]).code(7);
+        world.umbel(["try", source]).code(5).stderr_has("+echo one >ran");
+    }
+
+    let call = claude.last_call();
+    assert_eq!((claude.calls().len(), call.args.last().unwrap()), (2, &"hello".into()));
+    assert!(world.exists(format!("{}/skills/review", call.flag("--plugin-dir").unwrap())));
+    kept.iter().for_each(|dir| dir.assert_unchanged());
+}
