@@ -36,6 +36,7 @@
 //!
 //! Everything here panics on failure, with all that is needed to see why.
 
+pub mod bench;
 mod demo;
 pub mod drivers;
 mod http;

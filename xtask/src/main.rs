@@ -21,6 +21,8 @@ enum Task {
         #[arg(value_parser = drivers::ALL.map(|driver| driver.id()))]
         ids: Vec<String>,
     },
+    /// Measure a release build against the speed targets
+    Bench(xtask::bench::Args),
     /// Be the MCP server that the tests use, on stdio
     McpServer {
         name: String,
@@ -38,6 +40,7 @@ fn main() -> Result<()> {
             .into_iter()
             .filter(|driver| ids.is_empty() || ids.iter().any(|id| id == driver.id()))
             .try_for_each(xtask::install),
+        Task::Bench(args) => xtask::bench::run(args),
         Task::McpServer { name, args } => xtask::serve_mcp(&name, &args),
     }
 }

@@ -1,0 +1,111 @@
+//! `cargo xtask bench`: each speed target, measured beside its baseline.
+//!
+//! Every benchmark also checks that its samples did the work, and panics if one did not.
+
+mod launch;
+mod measure;
+mod sessions;
+mod table;
+mod turn;
+mod workload;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+
+use self::table::Table;
+use crate::drivers::{ClaudeCode, Driver, OpenCode};
+use crate::{install, workspace};
+
+const HARNESSES: [&dyn Driver; 2] = [&ClaudeCode, &OpenCode];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to measure [default: all but `turn`]
+    groups: Vec<Group>,
+    /// Measure everything, `turn` included
+    #[arg(long, conflicts_with = "groups")]
+    all: bool,
+    /// Measure this binary, and do not build the release
+    #[arg(long, value_name = "PATH")]
+    umbel: Option<PathBuf>,
+    /// Samples of each figure [default: 1001 if it takes milliseconds, else 21]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    samples: Option<u16>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Group {
+    /// A launch whose build is cached
+    Warm,
+    /// The same from a locked git dependency
+    Git,
+    /// A launch with an empty cache
+    Cold,
+    /// One event through `umbel hook`
+    Hook,
+    /// `umbel ps` after 10,000 launches
+    Ps,
+    /// One turn of each real harness, with and without umbel
+    Turn,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let umbel = &args.umbel.map_or_else(build_release, Ok)?;
+    let [quick, slow] = [1001, 21].map(|default| usize::from(args.samples.unwrap_or(default)));
+    let is_wanted = |group: &&Group| match &args.groups[..] {
+        [] => args.all || **group != Group::Turn,
+        named => named.contains(group),
+    };
+    let mut table = Table::start();
+    for group in Group::value_variants().iter().filter(is_wanted) {
+        match group {
+            Group::Warm => launch::warm(umbel, quick, &mut table),
+            Group::Git => launch::from_git(umbel, quick, &mut table),
+            Group::Cold => launch::cold(umbel, slow, &mut table),
+            Group::Hook => sessions::hook(umbel, quick, &mut table),
+            Group::Ps => sessions::ps(umbel, quick, &mut table),
+            Group::Turn => {
+                HARNESSES.into_iter().try_for_each(install)?;
+                // On a thread of its own, since a rig takes the network from the caller's.
+                std::thread::scope(|scope| {
+                    scope.spawn(|| turn::added_time(umbel, slow, &mut table));
+                });
+            }
+        }
+    }
+    println!("\n{}", conditions(umbel)?);
+    ensure!(table.missed == 0, "{} of the targets did not hold", table.missed);
+    Ok(())
+}
+
+fn build_release() -> Result<PathBuf> {
+    let target = workspace().join("target");
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--release", "--locked", "--package=umbel", "--target-dir"]).arg(&target);
+    ensure!(cargo.current_dir(workspace()).status()?.success(), "umbel does not build");
+    Ok(target.join("release/umbel"))
+}
+
+/// The sentence that goes below the table.
+fn conditions(umbel: &Path) -> Result<String> {
+    let output = |program: &str, args: &[&str]| -> Result<String> {
+        Ok(String::from_utf8(Command::new(program).args(args).output()?.stdout)?.trim().to_owned())
+    };
+    let processor = match std::fs::read_to_string("/proc/cpuinfo") {
+        Ok(info) => {
+            let name = info.lines().find_map(|line| line.strip_prefix("model name\t: "));
+            name.unwrap_or("an unnamed processor").to_owned()
+        }
+        Err(_) => output("sysctl", &["-n", "machdep.cpu.brand_string"])?,
+    };
+    Ok(format!(
+        "Measured on {} cores of {processor}, {}, at a load average of {}. The binary is {:.1} MB.",
+        std::thread::available_parallelism()?,
+        output("uname", &["-srm"])?,
+        output("uptime", &[])?.rsplit(": ").next().unwrap_or_default(),
+        fs_err::metadata(umbel)?.len() as f64 / 1e6,
+    ))
+}

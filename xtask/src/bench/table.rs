@@ -1,0 +1,42 @@
+//! The results, as Markdown for `docs/performance.md`.
+
+/// Prints each row as soon as it is known.
+pub struct Table {
+    pub missed: usize,
+}
+
+impl Table {
+    pub fn start() -> Self {
+        println!("| Whole process, median | umbel | Baseline | Result | Target | Holds |");
+        println!("|---|--:|---|--:|--:|---|");
+        Self { missed: 0 }
+    }
+
+    /// A time that may be at most `most` times its baseline.
+    pub fn ratio(&mut self, label: &str, time: f64, (name, baseline): (&str, f64), most: f64) {
+        let ratio = time / baseline;
+        let verdict = self.verdict(ratio <= most);
+        println!(
+            "| {label} | {time:.2} ms | {name}: {baseline:.2} ms | {ratio:.2} × | {most} × | {verdict} |"
+        );
+    }
+
+    /// A time that may exceed its baseline by at most `most` percent.
+    pub fn added(&mut self, label: &str, time: f64, (name, baseline): (&str, f64), most: f64) {
+        let percent = (time / baseline - 1.0) * 100.0;
+        let verdict = self.verdict(percent <= most);
+        println!(
+            "| {label} | {time:.0} ms | {name}: {baseline:.0} ms | {percent:+.1}% | +{most}% | {verdict} |"
+        );
+    }
+
+    pub fn memory(&mut self, label: &str, peak: f64, (name, baseline): (&str, f64), most: f64) {
+        let verdict = self.verdict(peak <= most);
+        println!("| {label} | {peak:.1} MB | {name}: {baseline:.1} MB | | {most} MB | {verdict} |");
+    }
+
+    fn verdict(&mut self, holds: bool) -> &'static str {
+        self.missed += usize::from(!holds);
+        if holds { "yes" } else { "**no**" }
+    }
+}

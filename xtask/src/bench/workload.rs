@@ -1,0 +1,120 @@
+//! The bundle that is measured: 50 skills of 4 files, 20 agents, 5 servers and 5 hooks.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::HARNESSES;
+use super::measure::program;
+use crate::{Cmd, Driver, Sandbox};
+
+pub const SKILLS: usize = 50;
+const AGENTS: usize = 20;
+const SERVERS: usize = 5;
+const HOOK_EVENTS: [&str; 5] =
+    ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"];
+
+pub const POOL: &str = "~/.config/umbel";
+pub const CACHE: &str = "~/.cache/umbel";
+
+/// A sandbox whose harnesses are `true`, behind their shims.
+pub fn sandbox(umbel: &Path) -> Sandbox {
+    let sandbox = Sandbox::new(umbel).with_git();
+    for driver in HARNESSES {
+        sandbox.link(sandbox.bin.join(driver.binary()), program("true"));
+    }
+    sandbox.umbel(["shim", "install"]).success();
+    sandbox
+}
+
+/// Writes `scale` times the workload into the pool, and pins it.
+pub fn in_pool(sandbox: &Sandbox, scale: usize, fields: &str) {
+    write_sources(sandbox, scale, |kind| format!("{POOL}/{kind}/kit"));
+    pin(sandbox, fields);
+}
+
+/// The same in a git repository, which is installed, locked and approved.
+pub fn in_git(sandbox: &Sandbox, scale: usize) {
+    write_sources(sandbox, scale, |kind| format!("~/kit/{kind}"));
+    sandbox.commit("~/kit");
+    let url = format!("git:file://{}", sandbox.path("~/kit").display());
+    pin(sandbox, &format!("deps: {{kit: '{url}'}}\n"));
+    sandbox.umbel(["install", "--yes"]).success();
+    settle();
+}
+
+pub fn shim(sandbox: &Sandbox, driver: &dyn Driver) -> Cmd {
+    sandbox.command(sandbox.shims().join(driver.binary()))
+}
+
+/// Every session on record.
+pub fn sessions(sandbox: &Sandbox) -> Vec<Value> {
+    let listed = sandbox.umbel(["ps", "--all", "--json"]).success().json();
+    serde_json::from_value(listed).unwrap()
+}
+
+/// The number of files of skills in the cache's builds.
+pub fn skill_files_built(sandbox: &Sandbox) -> usize {
+    let builds = sandbox.path(CACHE).join("bundles");
+    let entries = walkdir::WalkDir::new(&builds).into_iter().flatten();
+    let is_in_skill = |path: PathBuf| {
+        path.strip_prefix(&builds).unwrap().iter().nth(1).is_some_and(|dir| dir == "skills")
+    };
+    let files = entries.filter(|entry| entry.file_type().is_file());
+    files.filter(|entry| is_in_skill(entry.path().to_owned())).count()
+}
+
+/// umbel keeps no launch record while a source is too new to be told from its next edit.
+pub fn settle() {
+    std::thread::sleep(Duration::from_millis(50));
+}
+
+fn pin(sandbox: &Sandbox, fields: &str) {
+    let lists =
+        "skills: [kit/*]\nagents: [kit/*]\nmcps: [kit/*]\nhooks: [kit/*]\nbridgeHooks: true";
+    sandbox.bundle("bench", format!("---\nname: bench\n{lists}\n{fields}---\n"));
+    sandbox.write(".umbel-bundle", "bench\n");
+    settle();
+}
+
+fn write_sources(sandbox: &Sandbox, scale: usize, dir_of: impl Fn(&str) -> String) {
+    let write = |kind: &str, name: &str, file: &str, text: String| {
+        let path = sandbox.write(format!("{}/{name}/{file}", dir_of(kind)), text);
+        if file.ends_with(".sh") {
+            fs_err::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
+        }
+    };
+    for name in names("skill", SKILLS * scale) {
+        write("skills", &name, "SKILL.md", described(&name, "", 6500));
+        write("skills", &name, "reference.md", prose(&name, 4000));
+        write("skills", &name, "examples.md", prose(&name, 2000));
+        write("skills", &name, "scripts/check.sh", format!("#!/bin/sh\necho {name}\n"));
+    }
+    for name in names("agent", AGENTS * scale) {
+        write("agents", &name, "AGENT.md", described(&name, "tools: Read, Grep, Bash\n", 3000));
+    }
+    for name in names("server", SERVERS * scale) {
+        let text = format!("---\ncommand: xtask\nargs: [mcp-server, {name}]\n---\n");
+        write("mcps", &name, "MCP.md", text);
+    }
+    for (name, event) in names("hook", HOOK_EVENTS.len() * scale).zip(HOOK_EVENTS.iter().cycle()) {
+        write("hooks", &name, "HOOK.md", format!("---\nevent: {event}\ncommand: ./run.sh\n---\n"));
+        write("hooks", &name, "run.sh", format!("#!/bin/sh\n: {name}\n"));
+    }
+}
+
+fn names(kind: &str, count: usize) -> impl Iterator<Item = String> {
+    (1..=count).map(move |number| format!("{kind}-{number}"))
+}
+
+fn described(name: &str, fields: &str, bytes: usize) -> String {
+    let description = format!("Use {name} when a change touches its part of the code base.");
+    format!("---\nname: {name}\ndescription: {description}\n{fields}---\n{}", prose(name, bytes))
+}
+
+fn prose(name: &str, bytes: usize) -> String {
+    let line = format!("- With {name}, read the change, run `make check`, and say what you saw.\n");
+    line.repeat(bytes / line.len())
+}
