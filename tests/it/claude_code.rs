@@ -168,18 +168,18 @@ fn a_session_on_screen_reports_every_state() {
     rig.model.on("APPROVE", [rig.shell("touch one; while [ ! -e go ]; do sleep 0.1; done; false")]);
     terminal.submit("APPROVE the change to the parser");
     await_session(&rig, "state", "waiting");
-    terminal.wait_for("Do you want to proceed?").send(key::ENTER);
+    terminal.answer("Do you want to proceed?", key::ENTER);
     await_session(&rig, "state", "busy");
     rig.write("go", "");
     assert_eq!(await_session(&rig, "state", "done")["title"], Model::TITLE);
     lich.wait_for("touched, though the command failed", |post| post.path == "/session-touched");
 
     // "No", and Esc in the dialog.
-    for (trigger, keys) in [("REFUSE", "\x1b[A\r"), ("DISMISS", key::ESC)] {
+    for (trigger, keys) in [("REFUSE", "4"), ("DISMISS", key::ESC)] {
         rig.model.on(trigger, [rig.shell(&format!("touch {trigger}"))]);
         terminal.submit(trigger);
         await_session(&rig, "state", "waiting");
-        terminal.wait_for("Do you want to proceed?").send(keys);
+        terminal.answer("Do you want to proceed?", keys);
         await_session(&rig, "state", "done");
         assert!(!rig.exists(trigger));
     }
@@ -248,7 +248,13 @@ fn without_umbel_a_reporter_harms_nothing_and_a_guard_denies() {
         .success();
 
         assert_eq!(rig.exists("after"), runs);
-        assert!(rig.exists("written") && !rig.model.saw("not found"));
+        assert!(rig.exists("written"));
+        assert_eq!(
+            rig.model.saw("bin/umbel: not found"),
+            !runs,
+            "{:#?}",
+            rig.model.tool_results("GO")
+        );
     }
 }
 

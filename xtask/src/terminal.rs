@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::process::pump;
 use crate::wait::poll;
-use crate::{Cmd, PATIENCE};
+use crate::{Cmd, PATIENCE, eventually};
 
 const ROWS: u16 = 40;
 const COLUMNS: u16 = 120;
@@ -91,6 +91,18 @@ impl Terminal {
             screen != before && screen.contains(line)
         });
         self.send(key::ENTER)
+    }
+
+    /// Presses a key until a dialog closes: one that has just opened may ignore it.
+    #[track_caller]
+    pub fn answer(&self, question: &str, key: &str) -> &Self {
+        self.wait_for(question);
+        eventually(&format!("{question:?} to close"), || {
+            let is_closed = || (!self.screen().contains(question)).then_some(());
+            self.send(key);
+            poll(Duration::from_secs(2), is_closed).is_some()
+        });
+        self
     }
 
     #[track_caller]

@@ -209,7 +209,7 @@ fn add_hooks(bundle: &Bundle, dispatch: &Dispatch, target: &Target<'_>, plan: &m
         file["modules"] = json!(["./umbel.js"]);
         let command = json!(target.hook_args("", false)).to_string();
         plan.files
-            .text("hooks/umbel.js", include_str!("interrupts.js").replace("[\"umbel\"]", &command));
+            .text("hooks/umbel.js", include_str!("states.js").replace("[\"umbel\"]", &command));
     }
     plan.files.json("hooks/hooks.json", &file);
     dispatch.add_to(plan);

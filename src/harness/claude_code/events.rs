@@ -50,7 +50,7 @@ pub fn decode(raw: &RawEvent<'_>) -> Result<Event> {
         }
         "Stop" => vec![title(), (!has_running_subagent(raw)).then(|| state(State::Done))],
         "StopFailure" if !is_subagent => vec![Some(state(State::Done))],
-        "turn.complete" => vec![was_cut_short(raw).then(|| state(State::Done))],
+        "session.state" => vec![state_within_turn(raw).map(state)],
         "SessionEnd" => {
             vec![title(), (raw.text("/reason") != Some("clear")).then(|| state(State::Idle))]
         }
@@ -73,8 +73,14 @@ fn has_running_subagent(raw: &RawEvent<'_>) -> bool {
     })
 }
 
-fn was_cut_short(raw: &RawEvent<'_>) -> bool {
-    raw.payload["turn"]["isAborted"] == true
+/// What `states.js` heard. A dialog that the user opened blocks nothing.
+fn state_within_turn(raw: &RawEvent<'_>) -> Option<State> {
+    match raw.text("/status")? {
+        "busy" => Some(State::Busy),
+        "waiting" if raw.text("/waitingFor") != Some("dialog open") => Some(State::Waiting),
+        "idle" => Some(State::Done),
+        _ => None,
+    }
 }
 
 pub fn encode(verdict: &Verdict) -> Reply {

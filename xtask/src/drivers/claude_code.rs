@@ -27,7 +27,7 @@ impl Driver for ClaudeCode {
     fn prepare(&self, sandbox: &mut Sandbox, url: &str) {
         let projects =
             json!({ sandbox.project.to_str().unwrap(): { "hasTrustDialogAccepted": true } });
-        let state = json!({ "hasCompletedOnboarding": true, "projects": projects });
+        let state = json!({ "hasCompletedOnboarding": true, "hasSeenAutoDefaultNudge": true, "projects": projects });
         sandbox.write("~/.claude.json", state.to_string());
         // Otherwise the model is asked to judge each call, in place of the user.
         let settings = json!({ "permissions": { "defaultMode": "default" } });
