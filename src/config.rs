@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::error::{Error, Location, Result};
+use crate::files;
 use crate::inputs::Inputs;
 use crate::paths::Paths;
 
@@ -51,6 +52,15 @@ impl Config {
         inputs
             .read_text(&path)?
             .map_or_else(|| Ok(Self::default()), |text| Self::parse(&path, text))
+    }
+
+    /// For a file that has no such key. It goes first, where it is inside no table.
+    pub fn set_default_bundle(name: &str, paths: &Paths) -> Result<()> {
+        let path = paths.config_file();
+        let old = files::read_text(&path)?.unwrap_or_default();
+        let ending = if old.contains("\r\n") { "\r\n" } else { "\n" };
+        let value = toml::Value::from(name);
+        files::write_atomic(&path, format!("default-bundle = {value}{ending}{old}"))
     }
 
     fn parse(path: &Path, text: String) -> Result<Self> {

@@ -16,6 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::files;
+use crate::log::debug;
+use crate::paths::variable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Stamp {
@@ -111,7 +113,7 @@ impl Inputs {
 
     /// A variable that holds a location. Its value is stored, so never use this for a secret.
     pub fn variable(&self, name: &str) -> Option<OsString> {
-        let value = crate::paths::variable(name);
+        let value = variable(name);
         self.variables.borrow_mut().insert(name.to_owned(), value.clone());
         value
     }
@@ -158,7 +160,12 @@ pub struct Stamps {
 
 impl Stamps {
     pub fn hold(&self) -> bool {
-        self.variables.iter().all(|(name, value)| crate::paths::variable(name) == *value)
-            && self.paths.iter().all(|(path, stamp)| stamp.holds(OsStr::from_bytes(path).as_ref()))
+        let variables = self.variables.iter().filter(|(name, value)| variable(name) != *value);
+        let paths = self.paths.iter().map(|(path, stamp)| (OsStr::from_bytes(path), stamp));
+        let paths = paths.filter(|(path, stamp)| !stamp.holds(path.as_ref())).map(|(path, _)| path);
+        let changed = variables.map(|(name, _)| name.as_ref()).chain(paths).next();
+        changed
+            .inspect(|name| debug!("{} has changed since the last launch", name.display()))
+            .is_none()
     }
 }

@@ -88,6 +88,29 @@ impl Draft {
         Ok(deps)
     }
 
+    /// Fails unless the lock covers exactly the git dependencies, as they are written.
+    pub fn refuse_drift(&self) -> Result<()> {
+        let (deps, lock_path) = (self.git_deps()?, self.manifest.lock_path());
+        let stale = |problem: String| {
+            let hint = format!("run `umbel install {}`, and commit the lock", self.manifest.name);
+            Error::invalid(format!("{} is out of date: {problem}", lock_path.display())).hint(hint)
+        };
+        let is_unlocked = |dep: &&GitDep| self.lock.current(&dep.alias, &dep.coordinate).is_none();
+        if let Some(dep) = deps.iter().find(is_unlocked) {
+            let error = match self.lock.deps.get(&dep.alias) {
+                Some(locked) => {
+                    stale(format!("`{}` is locked as {}", dep.alias, locked.coordinate))
+                }
+                None => stale(format!("`{}` is not locked", dep.alias)),
+            };
+            return Err(error.at(self.manifest.deps[&dep.alias].location.clone()));
+        }
+        match self.lock.deps.keys().find(|alias| deps.iter().all(|dep| dep.alias != **alias)) {
+            Some(alias) => Err(stale(format!("`{alias}` is no longer a git dependency"))),
+            None => Ok(()),
+        }
+    }
+
     /// Makes the lock cover exactly the git dependencies, and fetches them. An entry whose coordinate
     /// is unchanged stays, unless `advances` names it and it follows a branch.
     pub fn relock(&mut self, store: &Store, advances: impl Fn(&str) -> bool + Sync) -> Result<()> {

@@ -8,6 +8,7 @@ use super::deps::Deps;
 use super::{Bundle, Catalog, Entry, Item, Manifest, Origin, Places, extends, naming, pool};
 use crate::artifact::{Artifact, Kind, Located};
 use crate::error::{Error, Exit, Result};
+use crate::log::debug;
 use crate::source::{Lock, Store};
 
 /// An artifact that a layer asked for, before it has its final name.
@@ -65,6 +66,7 @@ impl<'a> Resolver<'a> {
             ..Bundle::default()
         };
         for layer in bundle.layers.clone() {
+            debug!("layer `{}` is {}", layer.name, layer.path.display());
             fold(&mut bundle, &layer);
         }
         let deps = Deps::open(&bundle.layers, lock, self.store, self.places)?;

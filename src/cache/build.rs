@@ -109,8 +109,11 @@ fn make_dir(dir: &Path, made: &mut HashSet<PathBuf>) -> std::io::Result<()> {
     Ok(())
 }
 
-/// The files of an existing build that are not what its plan says.
+/// The files of a build that are not what its plan says. One that the next launch writes has none.
 pub fn damage(compiled: &Compiled) -> Vec<PathBuf> {
+    if !compiled.dir.join(SUMMARY).exists() {
+        return Vec::new();
+    }
     let is_intact = |path: &Path, content: &Content| {
         let found = || File::read(path, PathBuf::new()).ok();
         match content {

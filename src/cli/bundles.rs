@@ -10,6 +10,8 @@ use crate::launch::{self, Workspace};
 use crate::paths::Paths;
 use crate::printable;
 
+const QUESTION: &str = "Select a bundle:";
+
 #[derive(clap::Args)]
 pub struct HarnessFlag {
     /// The harness, by id or binary name [default: UMBEL_HARNESS, else Claude Code]
@@ -96,7 +98,7 @@ pub fn pick(workspace: &Workspace<'_>, with_vanilla: bool) -> Result<String> {
         return Err(Error::not_found("no bundles found").hint("make one with `umbel init`"));
     }
     let start = rows.iter().position(|(name, _)| pinned.first() == Some(name));
-    ask(rows, start.unwrap_or(0))
+    ask(QUESTION, rows, start.unwrap_or(0))
 }
 
 /// Asks among a pin's candidates, in their order.
@@ -106,7 +108,17 @@ pub fn pick_pinned(workspace: &Workspace<'_>, candidates: &[String]) -> Result<S
         _ if name == VANILLA => vanilla_row(),
         listing => (name.clone(), listing.map_or_else(|| "(not found)".to_owned(), description)),
     };
-    ask(candidates.iter().map(row).collect(), 0)
+    ask(QUESTION, candidates.iter().map(row).collect(), 0)
+}
+
+pub fn pick_default(own: &[&Listing]) -> Result<String> {
+    let valid = own.iter().filter(|listing| listing.manifest.is_ok());
+    let rows = valid.map(|listing| (listing.name.clone(), description(listing)));
+    ask(
+        "The bundle for projects without a pin:",
+        [vanilla_row()].into_iter().chain(rows).collect(),
+        0,
+    )
 }
 
 fn vanilla_row() -> (String, String) {
@@ -123,12 +135,12 @@ fn description(listing: &Listing) -> String {
     }
 }
 
-fn ask(mut rows: Vec<(String, String)>, start: usize) -> Result<String> {
+fn ask(question: &str, mut rows: Vec<(String, String)>, start: usize) -> Result<String> {
     let label = |name: &String| if name == VANILLA { "(vanilla)".to_owned() } else { name.clone() };
     let width = rows.iter().map(|(name, _)| label(name).len()).max().unwrap_or(0);
     let lines: Vec<_> = rows
         .iter()
         .map(|(name, rest)| format!("{:width$}  {rest}", label(name)).trim_end().to_owned())
         .collect();
-    Ok(rows.swap_remove(prompt::select("Select a bundle:", &lines, start)?).0)
+    Ok(rows.swap_remove(prompt::select(question, &lines, start)?).0)
 }

@@ -72,7 +72,7 @@ pub fn run(mut args: Args, paths: &Paths) -> Result<()> {
             .filter(|(_, list)| !list.is_empty())
             .map(|(key, list)| (key.to_owned(), list.into())),
     );
-    let text = format!("---\n{}{EXAMPLES}---\n", to_yaml(&header));
+    let text = template(&header);
     let (mut draft, store) = (Draft::new(&path, scope, &text)?, progress::store(paths));
     match is_wizard {
         true => edit::review(&workspace, &store, &mut draft)?,
@@ -83,6 +83,11 @@ pub fn run(mut args: Args, paths: &Paths) -> Result<()> {
         "edit it, add to it with `umbel add --bundle {name} github:ORG/REPO`, and pin it with `umbel apply {name}`"
     ));
     Ok(())
+}
+
+/// A new bundle file with these fields.
+pub fn template(header: &impl serde::Serialize) -> String {
+    format!("---\n{}{EXAMPLES}---\n", to_yaml(header))
 }
 
 fn ask_the_rest(

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::change::{self, Gate};
 use super::target::{NamedTarget, Target};
 use super::{approval, output, progress};
-use crate::bundle::{self, Draft, GitDep, Manifest};
+use crate::bundle::{self, Draft, Manifest};
 use crate::error::{Error, Exit, Result};
 use crate::launch::Workspace;
 use crate::paths::Paths;
@@ -34,7 +34,7 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
     let mut draft = Draft::open(Target::from(args.target).manifest(&workspace)?)?;
     let layers = workspace.catalog()?.layers(draft.manifest.clone())?;
     if args.frozen {
-        refuse_drift(&draft)?;
+        draft.refuse_drift()?;
         if !args.allow_missing {
             layers.iter().try_for_each(|layer| refuse_missing_links(layer, &workspace))?;
         }
@@ -81,26 +81,6 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-fn refuse_drift(draft: &Draft) -> Result<()> {
-    let (deps, lock_path) = (draft.git_deps()?, draft.manifest.lock_path());
-    let stale = |problem: String| {
-        let hint = format!("run `umbel install {}`, and commit the lock", draft.manifest.name);
-        Error::invalid(format!("{} is out of date: {problem}", lock_path.display())).hint(hint)
-    };
-    let is_unlocked = |dep: &&GitDep| draft.lock.current(&dep.alias, &dep.coordinate).is_none();
-    if let Some(dep) = deps.iter().find(is_unlocked) {
-        let error = match draft.lock.deps.get(&dep.alias) {
-            Some(locked) => stale(format!("`{}` is locked as {}", dep.alias, locked.coordinate)),
-            None => stale(format!("`{}` is not locked", dep.alias)),
-        };
-        return Err(error.at(draft.manifest.deps[&dep.alias].location.clone()));
-    }
-    match draft.lock.deps.keys().find(|alias| deps.iter().all(|dep| dep.alias != **alias)) {
-        Some(alias) => Err(stale(format!("`{alias}` is no longer a git dependency"))),
-        None => Ok(()),
-    }
 }
 
 fn refuse_missing_links(layer: &Manifest, workspace: &Workspace<'_>) -> Result<()> {

@@ -9,6 +9,7 @@ mod bundles;
 mod change;
 mod check;
 mod completions;
+mod doctor;
 mod edit;
 mod exec_server;
 mod fork;
@@ -20,9 +21,12 @@ mod list;
 mod man;
 mod outdated;
 mod output;
+mod overview;
 mod progress;
 mod prompt;
 mod ps;
+#[cfg(test)]
+mod reference;
 mod remove;
 mod rename;
 mod resume;
@@ -30,6 +34,7 @@ mod run;
 mod schema;
 mod serve;
 mod sessions;
+mod setup;
 mod shim;
 mod show;
 mod sources;
@@ -48,7 +53,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::error::Result;
-use crate::paths::Paths;
+use crate::paths::{Paths, variable};
 
 /// One bundle, any coding agent, nothing written to your project.
 #[derive(Parser)]
@@ -57,13 +62,17 @@ struct Cli {
     /// Print the version
     #[arg(short = 'v', short_alias = 'V', long, action = clap::ArgAction::Version)]
     version: (),
+    /// Say on stderr what umbel decides, and why; UMBEL_LOG=1 does the same for a shim
+    #[arg(long, global = true)]
+    verbose: bool,
     #[command(subcommand)]
-    verb: Verb,
+    verb: Option<Verb>,
 }
 
 /// Each verb is a module with `Args` and `run(args, &Paths)`. Its help ends with an example.
 #[derive(Subcommand)]
 enum Verb {
+    Setup(setup::Args),
     Run(run::Args),
     Apply(apply::Args),
     Unpin(unpin::Args),
@@ -91,6 +100,7 @@ enum Verb {
     Status(status::Args),
     Serve(serve::Args),
     Check(check::Args),
+    Doctor(doctor::Args),
     Completions(completions::Args),
     Man(man::Args),
     Schema(schema::Args),
@@ -104,7 +114,10 @@ fn command() -> clap::Command {
 pub fn main(args: Vec<OsString>) -> ExitCode {
     let shim = args.first().and_then(|program| crate::launch::shim::invoked_as(program.as_ref()));
     let outcome = match (shim, args.get(1).and_then(|verb| verb.to_str())) {
-        (Some(harness), _) => run::shim(harness, args[1..].to_vec()),
+        (Some(harness), _) => {
+            start_log(false);
+            run::shim(harness, args[1..].to_vec())
+        }
         (None, Some("hook")) => return hook::run(&args[2..]),
         (None, Some("exec-server")) => exec_server::run(&args[2..]),
         _ => dispatch(args),
@@ -118,11 +131,20 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
     }
 }
 
+fn start_log(verbose: bool) {
+    if verbose || variable("UMBEL_LOG").is_some_and(|value| value != "0") {
+        crate::log::enable(output::debug);
+    }
+}
+
 fn dispatch(args: Vec<OsString>) -> Result<()> {
     clap_complete::CompleteEnv::with_factory(command).var(completions::VARIABLE).complete();
-    let verb = Cli::parse_from(args).verb;
+    let Cli { verbose, verb, .. } = Cli::parse_from(args);
+    start_log(verbose);
     let paths = Paths::from_env()?;
+    let Some(verb) = verb else { return overview::run(&paths) };
     match verb {
+        Verb::Setup(args) => setup::run(args, &paths),
         Verb::Run(args) => run::run(args, &paths),
         Verb::Apply(args) => apply::run(args, &paths),
         Verb::Unpin(args) => unpin::run(args, &paths),
@@ -150,6 +172,7 @@ fn dispatch(args: Vec<OsString>) -> Result<()> {
         Verb::Status(args) => status::run(args, &paths),
         Verb::Serve(args) => serve::run(args, &paths),
         Verb::Check(args) => check::run(args, &paths),
+        Verb::Doctor(args) => doctor::run(args, &paths),
         Verb::Completions(args) => completions::run(args, &paths),
         Verb::Man(args) => man::run(args, &paths),
         Verb::Schema(args) => schema::run(args, &paths),

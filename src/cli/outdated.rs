@@ -1,5 +1,7 @@
 //! `umbel outdated`
 
+use serde_json::json;
+
 use super::target::Target;
 use super::{output, progress};
 use crate::bundle::Draft;
@@ -14,6 +16,9 @@ use crate::source::{Revision, in_parallel};
 pub struct Args {
     #[command(flatten)]
     target: Target,
+    /// Print an array of the dependencies that have moved
+    #[arg(long)]
+    json: bool,
 }
 
 pub fn run(args: Args, paths: &Paths) -> Result<()> {
@@ -30,24 +35,31 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
         }
     }
     let revisions = in_parallel(&locked, |(dep, _)| store.revision(&dep.repository));
-    let (mut has_moved, mut outcome) = (false, Ok(()));
+    let (mut moved, mut outcome) = (Vec::new(), Ok(()));
     for ((dep, old), revision) in locked.iter().zip(revisions) {
         match revision {
-            Ok(Revision::Branch(new)) if new != **old => {
-                output::line(format!(
-                    "{}  {}  {} → {}",
-                    dep.alias,
-                    dep.coordinate,
-                    old.short(),
-                    new.short()
-                ));
-                has_moved = true;
-            }
+            Ok(Revision::Branch(new)) if new != **old => moved.push((dep, old, new)),
             // One remote that is down does not hide the others' news.
             revision => outcome = outcome.and(revision.map(drop)),
         }
     }
-    if !has_moved && outcome.is_ok() {
+    if args.json {
+        let entries = moved.iter().map(|(dep, old, new)| {
+            json!({"alias": dep.alias, "coordinate": dep.coordinate, "locked": old.as_str(), "latest": new.as_str()})
+        });
+        output::json(&entries.collect::<Vec<_>>());
+        return outcome;
+    }
+    for (dep, old, new) in &moved {
+        output::line(format!(
+            "{}  {}  {} → {}",
+            dep.alias,
+            dep.coordinate,
+            old.short(),
+            new.short()
+        ));
+    }
+    if moved.is_empty() && outcome.is_ok() {
         output::note("No branch has moved.");
     }
     outcome

@@ -43,6 +43,11 @@ pub fn styled(style: Style, text: impl Display) {
     finish(writeln!(anstream::stdout(), "{}", paint(style, text)));
 }
 
+/// A line on stdout whose first word stands out.
+pub fn tagged(style: Style, tag: &str, text: impl Display) {
+    finish(writeln!(anstream::stdout(), "{}{}", paint(style, tag), paint(Style::new(), text)));
+}
+
 pub fn json(value: &impl serde::Serialize) {
     // JSON escapes only the low control characters; some terminals obey the high ones too.
     let mut text = String::new();
@@ -93,6 +98,10 @@ pub fn styled_note(style: Style, text: impl Display) {
 
 pub fn warning(text: impl Display) {
     labelled(YELLOW, "warning", text);
+}
+
+pub fn debug(text: std::fmt::Arguments<'_>) {
+    labelled(DIM, "debug", text);
 }
 
 pub fn hint(text: impl Display) {

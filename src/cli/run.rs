@@ -9,6 +9,7 @@ use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::harness::{self, Effect, Harness, Options};
 use crate::launch::{self, Binary, Choice, Invocation, Spec, Workspace};
+use crate::log::debug;
 use crate::paths::{Paths, variable};
 use crate::session::{self, NewSession};
 
@@ -115,7 +116,9 @@ pub fn launch(
     paths: &Paths,
 ) -> Result<()> {
     let harness = invocation.harness;
+    debug!("the harness is {} at {}", harness.profile().id, invocation.binary.path.display());
     if harness.passes_through(&invocation.args) {
+        debug!("these arguments start no session, so they go through untouched");
         return finish(Spec::untouched(invocation), flags);
     }
     launch::restore_environment();
@@ -131,6 +134,7 @@ pub fn launch(
     if !flags.no_cache
         && let Some((prepared, lease)) = cache::load(key, paths)
     {
+        debug!("nothing has changed since the last launch here");
         return start(invocation, &prepared, &lease, flags, paths);
     }
     if requested.as_deref() == Some(VANILLA) {
@@ -148,6 +152,7 @@ pub fn launch(
         Choice::AmongPinned(pin) => (bundles::pick_pinned(&workspace, &pin.candidates)?, true),
         Choice::AmongAll => (bundles::pick(&workspace, true)?, true),
     };
+    debug!("the project is {}, and the bundle `{name}`", workspace.project.root.display());
     if name == VANILLA {
         return finish(Spec::vanilla(invocation), flags);
     }
@@ -219,6 +224,7 @@ pub fn start(
 ) -> Result<()> {
     let (harness, resumes) = (invocation.harness, invocation.resumes.clone());
     let profile = harness.profile();
+    debug!("bundle `{}` is built in {}", prepared.bundle, prepared.dir.display());
     mark_used(harness, prepared, paths);
     let mut spec = Spec::bundled(invocation, prepared, paths)
         .map_err(|error| how_to_launch_plain(error, harness))?;
@@ -271,6 +277,7 @@ pub fn start(
 
 fn finish(spec: Spec, flags: Flags) -> Result<()> {
     if !flags.dry_run {
+        debug!("starting {}", spec.describe());
         return Err(spec.exec());
     }
     let described = spec.describe();

@@ -149,7 +149,7 @@ fn complete(plan: &mut Plan, bundle: &Bundle, target: &Target<'_>, hash: &str) {
     plan.recipe.env.splice(..0, env);
     plan.recipe.restrictions =
         bundle.settings.permissions.restrictions().map(ToString::to_string).collect();
-    plan.recipe.needs = needs(bundle);
+    plan.recipe.needs = bundle.needs();
     (plan.recipe.isolate, plan.recipe.report) = (target.isolate, target.report);
     plan.files.text("umbel/harness", target.profile.id);
     plan.files.text("bundle.md", summary(bundle, plan, target.profile, hash));
@@ -186,28 +186,6 @@ fn report_unsupported(plan: &mut Plan, bundle: &Bundle, profile: &Profile) {
             format!("nothing in bundle `{}` is usable on {}", bundle.name, profile.title),
         );
     }
-}
-
-fn needs(bundle: &Bundle) -> Vec<(String, String)> {
-    let env =
-        bundle.settings.env.iter().map(|(name, value)| (format!("settings.env.{name}"), value));
-    let servers = bundle.mcps.iter().flat_map(|server| {
-        server
-            .artifact
-            .templates()
-            .into_iter()
-            .map(|value| (format!("MCP server `{}`", server.name), value))
-    });
-    let mut needs = Vec::new();
-    for (user, value) in env.chain(servers) {
-        let required = value
-            .variables()
-            .filter(|(name, has_default)| !has_default && !name.starts_with("CLAUDE_P"));
-        needs.extend(required.map(|(name, _)| (name.to_owned(), user.clone())));
-    }
-    needs.sort();
-    needs.dedup();
-    needs
 }
 
 /// `bundle.md`, whose invocation block other tools parse.

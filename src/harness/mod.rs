@@ -18,6 +18,7 @@ mod sqlite;
 mod start;
 mod support;
 mod tool_table;
+mod version;
 
 mod claude_code;
 mod crush;
@@ -32,6 +33,7 @@ pub use self::event::{Decision, Event, Moment, RawEvent, Reply, ToolCall, Verdic
 pub use self::plan::{Content, Effect, Files, Loss, Plan, Recipe, Variable};
 pub use self::start::{Launch, Overlay, OverlayEntry, Setup, Start};
 pub use self::support::{Feature, Grade, Level, Profile};
+pub use self::version::version_of;
 use crate::artifact::Kind;
 use crate::bundle::Bundle;
 use crate::error::{Error, Result};

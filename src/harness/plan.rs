@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Feature;
 use crate::artifact::{File, Template, Tree};
+use crate::bundle::Need;
 use crate::digest::{Digest, Hasher};
 use crate::document::pretty_json;
 
@@ -25,8 +26,7 @@ pub struct Recipe {
     pub losses: Vec<Loss>,
     /// The `deny` and `ask` rules as text, for naming them in a refusal.
     pub restrictions: Vec<String>,
-    /// Each variable that is referred to without a default, and what refers to it.
-    pub needs: Vec<(String, String)>,
+    pub needs: Vec<Need>,
     pub isolate: bool,
     /// Whether the session reports.
     pub report: bool,

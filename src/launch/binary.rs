@@ -30,6 +30,17 @@ pub fn path_entries() -> Vec<PathBuf> {
     std::env::split_paths(&variable("PATH").unwrap_or_default()).collect()
 }
 
+/// What a shell would run for this command word.
+pub fn find_program(word: &str, paths: &Paths) -> Option<PathBuf> {
+    let dirs = if word.contains('/') { vec![PathBuf::new()] } else { path_entries() };
+    let mut candidates = dirs.iter().map(|dir| paths.cwd.join(dir).join(word));
+    candidates.find(|path| std::fs::metadata(path).is_ok_and(|found| is_executable(&found)))
+}
+
+fn is_executable(found: &std::fs::Metadata) -> bool {
+    found.is_file() && found.mode() & 0o111 != 0
+}
+
 /// Where umbel will still be after an upgrade: its entry on PATH, and not a versioned directory behind it.
 pub fn own_path() -> Result<PathBuf> {
     let running = std::env::current_exe()?;
@@ -58,7 +69,7 @@ impl Binary {
                 let Ok(found) = std::fs::metadata(path) else { return false };
                 let is_new = !seen.contains(&(found.dev(), found.ino()));
                 seen.push((found.dev(), found.ino()));
-                is_new && found.is_file() && found.mode() & 0o111 != 0 && !is_umbel(path)
+                is_new && is_executable(&found) && !is_umbel(path)
             });
         let (hops, skipped) = trail(profile, args);
         let path = candidates.nth(skipped).ok_or_else(|| {

@@ -4,6 +4,7 @@ use super::Workspace;
 use crate::bundle::{Pin, VANILLA};
 use crate::error::Result;
 use crate::harness::{self, Harness};
+use crate::log::debug;
 use crate::paths::variable;
 
 pub enum Choice {
@@ -44,7 +45,12 @@ pub fn requested_bundle(name: Option<&str>) -> Option<String> {
 
 /// The pin, then `default-bundle`. Without a terminal, nobody is asked.
 pub fn choose_bundle(workspace: &Workspace<'_>, is_interactive: bool) -> Result<Choice> {
-    Ok(match (workspace.pin()?, &workspace.config.default_bundle) {
+    let pin = workspace.pin()?;
+    match &pin {
+        Some(pin) => debug!("{} names {}", pin.path.display(), pin.candidates.join(", ")),
+        None => debug!("there is no pin"),
+    }
+    Ok(match (pin, &workspace.config.default_bundle) {
         (Some(pin), _) if pin.candidates.len() > 1 && is_interactive => Choice::AmongPinned(pin),
         (Some(pin), _) => Choice::named(pin.default_candidate()),
         (None, Some(name)) => Choice::named(name),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Binary, own_path, path_entries};
+use super::{Binary, find_program, own_path, path_entries};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::harness::{self, Harness};
@@ -21,6 +21,25 @@ pub fn is_current(harness: &dyn Harness, paths: &Paths) -> bool {
     let real = |path: PathBuf| path.canonicalize().ok();
     real(path_of(harness, paths))
         .is_some_and(|target| own_path().ok().and_then(real) == Some(target))
+}
+
+/// The program that a shell finds in place of a harness's shim.
+pub fn ahead_of(harness: &dyn Harness, paths: &Paths) -> Option<PathBuf> {
+    let shim = path_of(harness, paths).canonicalize().ok();
+    find_program(harness.profile().binary, paths).filter(|first| first.canonicalize().ok() != shim)
+}
+
+/// Whether typing the harness's name starts this umbel.
+pub fn is_reached(harness: &dyn Harness, paths: &Paths) -> bool {
+    is_current(harness, paths) && is_on_path(paths) && ahead_of(harness, paths).is_none()
+}
+
+/// The harnesses whose real program is on PATH.
+pub fn installed(paths: &Paths) -> Vec<(&'static dyn Harness, Binary)> {
+    let found = |harness: &&'static dyn Harness| {
+        Some((*harness, Binary::find(harness.profile(), &[], paths).ok()?))
+    };
+    harness::ALL.iter().filter_map(found).collect()
 }
 
 /// The harnesses that should have a shim.

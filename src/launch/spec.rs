@@ -7,6 +7,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{Binary, outer, overlay};
+use crate::bundle::Need;
 use crate::cache::Prepared;
 use crate::error::{Error, Result};
 use crate::harness::{Harness, LAUNCH_DIR, Launch, Loss, PROJECT_DIR, Setup, Start, Variable};
@@ -58,13 +59,8 @@ impl Spec {
         let mut spec = Self::vanilla(invocation);
         let (recipe, launch) = (&prepared.recipe, &mut spec.launch);
         let own = launch.env.clone();
-        for (name, user) in &recipe.needs {
-            let is_set = std::env::var_os(name).is_some()
-                || recipe.env.iter().any(|set| set.name == *name && !user.ends_with(name));
-            if !is_set {
-                spec.warnings.push(format!("{user} needs ${{{name}}}, which is not set"));
-            }
-        }
+        spec.warnings
+            .extend(recipe.needs.iter().filter(|need| !need.is_met()).map(Need::to_string));
         recipe.env.iter().for_each(|variable| expand(variable, launch));
         launch.args = recipe.args.iter().map(Into::into).collect();
         launch.losses.clone_from(&recipe.losses);

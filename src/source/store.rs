@@ -22,6 +22,7 @@ use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::inputs::Inputs;
+use crate::log::debug;
 use crate::paths::Paths;
 
 const STAGING: &str = ".staging-";
@@ -142,23 +143,28 @@ impl Store {
             return found();
         }
         if dir.is_dir() {
-            let actual = content_hash(&dir)?;
-            if actual == *expected {
-                if !is_recorded() {
-                    files::write_atomic(&record, expected)?;
-                }
-                return found();
+            let verified = self.verify(repository, locked);
+            match (&verified, is_recorded()) {
+                (Ok(()), false) => files::write_atomic(&record, expected)?,
+                (Err(_), true) => files::remove(&record)?,
+                _ => {}
             }
-            if is_recorded() {
-                files::remove(&record)?;
-            }
-            if check != Check::Repair {
-                let hint =
-                    format!("if {} was edited, `umbel install` fetches it again", dir.display());
-                return Err(mismatch(repository, locked, &actual).hint(hint));
+            if verified.is_ok() || check != Check::Repair {
+                return verified.and_then(|()| found());
             }
         }
         self.download(repository, &Revision::Fixed(locked.commit.clone()), Some(locked))
+    }
+
+    /// Rehashes a checkout that is there, and changes nothing.
+    pub fn verify(&self, repository: &Repository, locked: &Locked) -> Result<()> {
+        let dir = self.dir(repository, &locked.commit);
+        let actual = content_hash(&dir)?;
+        if actual == locked.content_hash {
+            return Ok(());
+        }
+        let hint = format!("if {} was edited, `umbel install` fetches it again", dir.display());
+        Err(mismatch(repository, locked, &actual).hint(hint))
     }
 
     /// Notes that a lock is in use, so that `gc` keeps its checkouts from any directory.
@@ -214,6 +220,7 @@ impl Store {
         revision: &Revision,
         locked: Option<&Locked>,
     ) -> Result<Checkout> {
+        debug!("fetching {repository}");
         let staging = self.staging()?;
         let (objects, tree) = (staging.path().join("git"), staging.path().join("tree"));
         let commit = self.reporting(repository, || {

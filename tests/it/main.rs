@@ -4,12 +4,15 @@ mod bundles;
 mod cache;
 mod claude_code;
 mod conformance;
+mod conventions;
 mod crush;
 mod deps;
+mod doctor;
 mod launch;
 mod opencode;
 mod plain;
 mod sessions;
+mod setup;
 mod support;
 mod trust;
 

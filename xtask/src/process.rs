@@ -92,6 +92,24 @@ impl Cmd {
         Running { line, child, stdout, stderr }
     }
 
+    /// Runs it again and again, killing it later each time until it ends by itself, and calls
+    /// `inspect` after every run.
+    pub fn kill_at_many_points(self, mut inspect: impl FnMut()) {
+        let mut delay = Duration::ZERO;
+        loop {
+            let mut running = self.clone().spawn();
+            thread::sleep(delay);
+            let has_ended = !running.is_running();
+            running.signal(Signal::KILL);
+            running.wait();
+            inspect();
+            if has_ended {
+                return;
+            }
+            delay = delay.mul_f64(1.15) + Duration::from_micros(100);
+        }
+    }
+
     /// Starts in a pseudo-terminal.
     pub fn terminal(self) -> Terminal {
         Terminal::start(self)

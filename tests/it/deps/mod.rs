@@ -1,6 +1,7 @@
 //! Dependencies, on git remotes in the sandbox.
 
 mod approval;
+mod faults;
 mod fetch;
 mod prompts;
 mod resolve;

@@ -171,6 +171,33 @@ fn racing_launches_and_their_hooks_lose_nothing() {
 }
 
 #[test]
+fn a_killed_report_is_stored_whole_or_not_at_all() {
+    let sandbox = sandbox();
+    let _session =
+        launch(&sandbox, "event SessionStart; env >env.part; mv env.part env; exec sleep 600")
+            .spawn();
+    eventually("the session", || sandbox.exists("env"));
+    let env = sandbox.read("env");
+    let own = env.lines().filter(|line| line.starts_with("UMBEL_SESSION"));
+    let hook = own.filter_map(|line| line.split_once('=')).fold(
+        sandbox.command("umbel").args(["hook", "claude-code", "no-build"]),
+        |hook, (name, value)| hook.env(name, value),
+    );
+    // Each event is two reports: busy and touched.
+    let event =
+        json!({"hook_event_name": "PostToolUse", "session_id": "first", "tool_name": "Write"});
+    let mut touches = 0;
+
+    hook.stdin(event.to_string()).kill_at_many_points(|| {
+        let listed = sandbox.umbel(["ps", "--json"]).success().lacks("damaged").json();
+        touches = listed[0]["touches"].as_u64().unwrap();
+        assert_eq!(listed[0]["reports"], 1 + 2 * touches);
+    });
+
+    assert!(touches > 0);
+}
+
+#[test]
 fn the_dashboard_counts_changes_and_jumps_to_the_pane() {
     let Some(tmux) = which("tmux") else { return eprintln!("skipped: tmux is not installed") };
     let sandbox = crate::sandbox().with_git();

@@ -1,0 +1,56 @@
+//! The variables that a bundle takes from the user's environment.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Bundle;
+use crate::artifact::Template;
+
+/// A reference without a default.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Need {
+    pub variable: String,
+    /// What refers to it.
+    user: String,
+}
+
+impl Need {
+    pub fn is_met(&self) -> bool {
+        std::env::var_os(&self.variable).is_some()
+    }
+}
+
+impl fmt::Display for Need {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} needs ${{{}}}, which is not set", self.user, self.variable)
+    }
+}
+
+impl Bundle {
+    pub fn needs(&self) -> Vec<Need> {
+        let env = &self.settings.env;
+        let mut needs = Vec::new();
+        // A value sees the entries of `settings.env` above it, and a server sees them all.
+        let mut add = |user: String, value: &Template, visible: usize| {
+            for (variable, has_default) in value.variables() {
+                let is_given = variable.starts_with("CLAUDE_P")
+                    || env.get_index_of(variable).is_some_and(|index| index < visible);
+                if !has_default && !is_given {
+                    needs.push(Need { variable: variable.to_owned(), user: user.clone() });
+                }
+            }
+        };
+        for (index, (name, value)) in env.iter().enumerate() {
+            add(format!("settings.env.{name}"), value, index);
+        }
+        for server in &self.mcps {
+            for value in server.artifact.templates() {
+                add(format!("MCP server `{}`", server.name), value, env.len());
+            }
+        }
+        needs.sort();
+        needs.dedup();
+        needs
+    }
+}

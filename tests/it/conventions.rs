@@ -1,0 +1,94 @@
+//! What every verb has in common, and the verbs that only describe.
+
+use serde_json::json;
+
+use crate::bundles::{bundle, skill};
+use crate::launch::shimmed;
+use crate::sandbox;
+
+#[test]
+fn a_slip_gets_a_suggestion_and_its_line() {
+    let sandbox = sandbox();
+    skill(&sandbox, "own/review", "review");
+    bundle(&sandbox, "web", "skills: [own/reveiw]");
+    bundle(&sandbox, "db", "skils: []");
+
+    sandbox.umbel(["docter"]).code(2).stderr_has("'doctor'");
+    sandbox.umbel(["show", "wbe"]).code(3).stderr_has("did you mean `web`?");
+    let reference = sandbox.umbel(["show", "web"]).code(3).stderr_has("`own/review`?");
+    assert_eq!(reference.stderr_has("3 | skills: [own/reveiw]").stdout, "");
+    sandbox.umbel(["show", "db"]).code(2).stderr_has("did you mean `skills`?");
+}
+
+#[test]
+fn colour_is_for_terminals_without_no_color() {
+    let sandbox = sandbox();
+    let is_coloured = |command: xtask::Cmd| {
+        let mut terminal = command.args(["show", "nothing"]).terminal();
+        assert_eq!(terminal.wait(), 3);
+        terminal.raw_output().contains("\x1b[")
+    };
+    assert!(is_coloured(sandbox.command("umbel")));
+    assert!(!is_coloured(sandbox.command("umbel").env("NO_COLOR", "1")));
+}
+
+#[test]
+fn the_log_says_why_and_shows_no_secret() {
+    let (mut sandbox, _) = shimmed();
+    sandbox.env("TOKEN", "s3cret");
+    bundle(&sandbox, "web", "settings: {env: {KEY: '${TOKEN}'}}");
+    sandbox.write(".umbel-bundle", "web\n");
+
+    sandbox.command("claude").run().success().lacks("debug");
+    for logged in [
+        sandbox.umbel(["run", "--verbose", "--no-cache"]),
+        sandbox.command("claude").env("UMBEL_LOG", "1").run(),
+    ] {
+        let logged = logged.success().stderr_has("debug: bundle `web`").stderr_has("${TOKEN}");
+        assert_eq!(logged.lacks("s3cret").stdout, "");
+    }
+}
+
+#[test]
+fn bash_completes_verbs_bundles_and_sessions() {
+    let (sandbox, _) = shimmed();
+    sandbox.umbel(["run", "web"]).success();
+    let id = sandbox.umbel(["ps", "--all", "--json"]).json()[0]["id"].as_str().unwrap().to_owned();
+    sandbox.write("~/.bashrc", "PS1='ready> '\nsource <(umbel completions bash)\n");
+
+    let terminal = sandbox.command("bash").terminal();
+    terminal.wait_for("ready>");
+    terminal.send("umbel sho\tw\t").wait_for("umbel show web");
+    terminal.send(&format!("\x15umbel resume {}\t", &id[..2])).wait_for(&format!("resume {id}"));
+    for shell in ["zsh", "fish"] {
+        sandbox.umbel(["completions", shell]).success().stdout_has("UMBEL_COMPLETE");
+    }
+}
+
+#[test]
+fn there_is_a_man_page_for_each_verb_and_a_schema() {
+    let sandbox = sandbox();
+    sandbox.umbel(["man"]).success().stdout_has(".TH umbel 1");
+    sandbox.umbel(["man", "--out", "pages"]).success();
+    assert!(sandbox.read("pages/umbel-run.1").contains("allow\\-unenforced"));
+    assert!(sandbox.exists("pages/umbel-shim-install.1"));
+    assert_eq!(sandbox.umbel(["schema"]).success().json()["required"], json!(["name"]));
+}
+
+#[test]
+fn check_needs_no_harness_and_strict_fails_on_any_loss() {
+    let sandbox = sandbox();
+    skill(&sandbox, "own/a", "a");
+    bundle(&sandbox, "web", "skills: [own/a]\nhooks: [{name: fmt, event: Stop, command: x}]");
+    sandbox.write(".umbel-bundle", "web\n");
+    let home = sandbox.snapshot("~/");
+
+    sandbox.umbel(["check"]).success().stdout_has("opencode").stdout_has("lost");
+    sandbox.umbel(["check", "--strict"]).code(1).stderr_has("opencode");
+    sandbox.umbel(["check", "--strict", "--harness", "claude"]).success();
+    sandbox.umbel(["check", "--strict", "--harness", "opencode", "--bridge-hooks"]).success();
+    let report = sandbox.umbel(["check", "web", "--json"]).success().json();
+    assert_eq!(report["harnesses"].as_array().unwrap().len(), xtask::drivers::ALL.len());
+    assert_eq!(report["harnesses"][1]["features"], json!({"skills": "kept", "hooks": "lost"}));
+    home.assert_unchanged();
+}
