@@ -1,7 +1,7 @@
 //! Bounded reads and atomic writes.
 
 use std::fs::Permissions;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
@@ -53,6 +53,16 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
         return Err(Error::invalid(message).hint("save the file as UTF-8"));
     }
     Ok(Some(text.into_owned()))
+}
+
+/// The last `bytes` of a log of any size. Its first line may be cut.
+pub fn read_tail(path: &Path, bytes: u64) -> Option<String> {
+    let mut file = open(path, u64::MAX).ok()??;
+    let start = file.metadata().ok()?.len().saturating_sub(bytes);
+    file.seek(SeekFrom::Start(start)).ok()?;
+    let mut tail = Vec::new();
+    file.take(bytes).read_to_end(&mut tail).ok()?;
+    Some(String::from_utf8_lossy(&tail).into_owned())
 }
 
 /// Replaces a user's file in one step. It keeps its mode, and a link to it stays a link.

@@ -21,6 +21,7 @@ mod tool_table;
 mod version;
 
 mod claude_code;
+mod codex;
 mod crush;
 mod opencode;
 
@@ -45,6 +46,7 @@ pub const ALL: &[&dyn Harness] = &[
     &claude_code::ClaudeCode,
     &opencode::OpenCode,
     &crush::Crush,
+    &codex::Codex,
 ];
 
 pub const DEFAULT: &dyn Harness = ALL[0];

@@ -1,6 +1,5 @@
 //! The title in a transcript.
 
-use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use serde_json::Value;
@@ -12,12 +11,7 @@ const TAIL_BYTES: u64 = 256 * 1024;
 
 /// The last name that the user gave, else the last that the model made.
 pub fn title(path: &Path) -> Option<String> {
-    let mut file = files::open(path, u64::MAX).ok()??;
-    let start = file.metadata().ok()?.len().saturating_sub(TAIL_BYTES);
-    file.seek(SeekFrom::Start(start)).ok()?;
-    let mut tail = Vec::new();
-    file.take(TAIL_BYTES).read_to_end(&mut tail).ok()?;
-    let tail = String::from_utf8_lossy(&tail);
+    let tail = files::read_tail(path, TAIL_BYTES)?;
     [("custom-title", "customTitle"), ("ai-title", "aiTitle")].into_iter().find_map(
         |(kind, field)| {
             let lines = tail.lines().rev().filter(|line| line.len() < 4096 && line.contains(kind));

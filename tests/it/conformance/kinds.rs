@@ -84,6 +84,7 @@ settings:
     );
     if subject.carries("agents") {
         steps.extend(driver.subagent(&format!("{agent_prefix}critic"), "DELEGATED"));
+        steps.extend(driver.await_subagent());
     }
     let outcome = rig.turn("GO", steps).success();
 

@@ -120,3 +120,14 @@ conformance!(
         command: &[],
     }
 );
+
+conformance!(
+    codex,
+    Subject {
+        driver: &xtask::drivers::Codex,
+        prefixes: ("", ""),
+        model: ("gpt-scripted", "gpt-scripted"),
+        has_hooks: true,
+        command: &["exec", "$greet ARG"],
+    }
+);

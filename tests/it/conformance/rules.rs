@@ -109,11 +109,13 @@ pub fn an_agent_keeps_to_its_tools_and_to_the_rules(subject: &Subject) {
         .on("READING", [rig.shell("mkdir by-reader"), rig.write_file("written-by-reader", "x\n")]);
     rig.model.on("RUNNING", [rig.shell("X=1 touch by-runner"), rig.shell("mkdir control")]);
     let delegate = |name: &str, prompt| {
-        rig.driver.subagent(&format!("{}{name}", subject.prefixes.1), prompt).unwrap()
+        let start = rig.driver.subagent(&format!("{}{name}", subject.prefixes.1), prompt).unwrap();
+        [start].into_iter().chain(rig.driver.await_subagent())
     };
 
-    let outcome =
-        rig.turn("GO", [delegate("reader", "READING"), delegate("runner", "RUNNING")]).success();
+    let outcome = rig
+        .turn("GO", delegate("reader", "READING").chain(delegate("runner", "RUNNING")))
+        .success();
 
     assert!(rig.model.saw("You are reader.") && rig.exists("control"), "{outcome}");
     for file in ["by-reader", "written-by-reader", "by-runner"] {

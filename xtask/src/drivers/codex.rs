@@ -23,12 +23,16 @@ impl Driver for Codex {
     fn prepare(&self, sandbox: &mut Sandbox, url: &str) {
         let project = json!(sandbox.project);
         // The default model would call its tools from JavaScript; this one calls them plainly.
+        // The feature gives it the default model's tools for subagents.
         let config = format!(
             r#"model = "gpt-5.5"
 model_provider = "stub"
 
 [analytics]
 enabled = false
+
+[features]
+multi_agent_v2 = true
 
 [model_providers.stub]
 name = "stub"
@@ -89,7 +93,16 @@ trust_level = "trusted"
         Some(Step::Tool {
             namespace: Some("collaboration".into()),
             name: "spawn_agent".into(),
-            input: json!({ "agent_type": agent, "message": prompt, "task_name": "delegate", "fork_turns": "none" }),
+            input: json!({ "agent_type": agent, "message": prompt, "task_name": prompt.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_"), "fork_turns": "none" }),
+        })
+    }
+
+    fn await_subagent(&self) -> Option<Step> {
+        let input = json!({ "timeout_ms": crate::PATIENCE.as_millis() });
+        Some(Step::Tool {
+            namespace: Some("collaboration".into()),
+            name: "wait_agent".into(),
+            input,
         })
     }
 }

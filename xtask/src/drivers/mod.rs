@@ -67,6 +67,10 @@ pub trait Driver: Sync {
     fn skill(&self, name: &str) -> Option<Step>;
     /// `agent` is as the harness lists it, with any plugin prefix.
     fn subagent(&self, agent: &str, prompt: &str) -> Option<Step>;
+    /// The call that waits for a subagent, where starting one does not.
+    fn await_subagent(&self) -> Option<Step> {
+        None
+    }
 }
 
 impl Approval {
