@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Artifact, Kind};
-use crate::document::Markdown;
+use super::{Artifact, Kind, Links};
+use crate::document::{Markdown, parse_json};
 use crate::error::{Error, Result};
 use crate::inputs::Inputs;
 
@@ -26,6 +26,38 @@ pub struct Located {
 pub struct Plugin {
     pub name: String,
     pub root: PathBuf,
+    /// What of it travels, relative to the root. An empty path is all of it.
+    pub parts: Vec<PathBuf>,
+}
+
+impl Plugin {
+    /// The file by which a directory in the pool's form names the plugin that it was taken from.
+    pub const NOTE: &str = ".umbel-plugin.json";
+
+    pub fn whole(name: impl Into<String>, root: &Path) -> Self {
+        Self { name: name.into(), root: root.to_owned(), parts: vec![PathBuf::new()] }
+    }
+
+    fn read_note(dir: &Path, links: Links<'_>, inputs: &Inputs) -> Result<Option<Self>> {
+        let file = dir.join(Self::NOTE);
+        if !inputs.exists(&file) || !links.allows(&file) {
+            return Ok(None);
+        }
+        let note = parse_json(&file, &inputs.read_text(&file)?.unwrap_or_default())?;
+        let name = note.text_of("name")?.unwrap_or_default();
+        let Some(written) = note.get("root") else {
+            return Ok(Some(Self { name, root: dir.to_owned(), parts: Vec::new() }));
+        };
+        let root = dir.join(written.text("root")?);
+        match root.canonicalize() {
+            Ok(real) if inputs.is_dir(&root) && links.allows(&real) => {
+                Ok(Some(Self::whole(name, &real)))
+            }
+            _ => Err(written
+                .error("the plugin's directory is missing, or outside this source")
+                .hint("correct the path, which starts at this file's directory")),
+        }
+    }
 }
 
 impl Located {
@@ -48,7 +80,17 @@ impl Located {
                 .hint(format!("add that file, or take the {kind} out of the bundle"))
         })?;
         let leaf = dir.file_name().unwrap_or_default().to_string_lossy();
-        Ok(Self { dir: Some(dir.to_owned()), ..Self::read_file(kind, &marker, &leaf, inputs)? })
+        Self::read_file(kind, &marker, &leaf, inputs)?.in_dir(dir, Links::Anywhere, inputs)
+    }
+
+    /// Gives it the directory of its marker file, and the plugin that the directory names.
+    pub fn in_dir(self, dir: &Path, links: Links<'_>, inputs: &Inputs) -> Result<Self> {
+        Ok(Self {
+            dir: Some(dir.to_owned()),
+            excluded: vec![dir.join(Plugin::NOTE)],
+            plugin: Plugin::read_note(dir, links, inputs)?,
+            ..self
+        })
     }
 
     /// Reads one Markdown file, which is called `fallback_name` unless it names itself.

@@ -3,6 +3,7 @@
 mod agent;
 mod hook;
 mod located;
+mod mentions;
 mod prompt;
 mod rule;
 mod server;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use self::agent::Agent;
 pub use self::hook::{Handler, Hook};
 pub use self::located::{Located, Plugin};
+pub use self::mentions::{leading_path, parent_paths, target_of};
 pub use self::prompt::Prompt;
 pub use self::rule::{Anchor, PathPattern, Rule, Scope};
 pub use self::server::{Server, Transport};

@@ -8,7 +8,7 @@ use super::Payload;
 use super::resolve::Candidate;
 use crate::artifact::{
     Artifact, File, Handler, Hook, Kind, Links, PLUGIN_ROOT, Piece, Server, Template, Transport,
-    Tree, slug,
+    Tree, parent_paths, slug,
 };
 use crate::error::Result;
 use crate::inputs::Inputs;
@@ -100,7 +100,7 @@ impl<'a> Anchorer<'a> {
             return Ok(false);
         };
         if located.dir.is_some() || located.plugin.is_some() || script.contains("..") {
-            return Ok(located.dir.is_some());
+            return Ok(located.dir.is_some() && located.plugin.is_none());
         }
         let beside = located.file.with_file_name(script);
         let is_beside = self.inputs.metadata(&beside).is_some_and(|found| found.is_file());
@@ -120,20 +120,11 @@ impl<'a> Anchorer<'a> {
             let place = self.carry_plugin(candidate, payload)?;
             *body = move_root(body, place.as_deref().unwrap_or_default());
         }
-        let mut anchored = String::new();
-        let mut rest = body.as_str();
-        while let Some(at) = rest.find("../") {
-            let is_path_char = |c: char| c.is_alphanumeric() || "._-/@+".contains(c);
-            let length = rest[at..].find(|c| !is_path_char(c)).unwrap_or(rest.len() - at);
-            let written = rest[at..at + length].trim_end_matches('.');
-            let starts_path = !rest[..at].ends_with(|c: char| is_path_char(c) || c == '}');
-            let moved =
-                if starts_path { self.carry_neighbour(written, candidate, payload)? } else { None };
-            anchored += &rest[..at];
-            anchored += moved.as_deref().unwrap_or(written);
-            rest = &rest[at + written.len()..];
+        for range in parent_paths(body).into_iter().rev() {
+            if let Some(moved) = self.carry_neighbour(&body[range.clone()], candidate, payload)? {
+                body.replace_range(range, &moved);
+            }
         }
-        *body = anchored + rest;
         Ok(())
     }
 
@@ -183,8 +174,10 @@ impl<'a> Anchorer<'a> {
         candidate: &Candidate,
         payload: &mut Payload,
     ) -> Result<Option<String>> {
-        let plugin = candidate.located.plugin.as_ref();
-        plugin.map(|plugin| self.carry(candidate, &plugin.root, "".as_ref(), payload)).transpose()
+        let Some(plugin) = &candidate.located.plugin else { return Ok(None) };
+        let places =
+            plugin.parts.iter().map(|part| self.carry(candidate, &plugin.root, part, payload));
+        Ok(places.collect::<Result<Vec<_>>>()?.pop())
     }
 
     /// Adds `root/part` to the payload, and gives the place of `root`, such as `/roots/kit`.

@@ -1,7 +1,7 @@
 //! The dependencies that a bundle's layers use. Each layer has its own aliases and its own lock.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -105,7 +105,11 @@ impl Deps {
             commit: source.commit.clone(),
         };
         if leaf == "*" {
-            //SKIPPED
+            let skipped = source.index.skipped.iter().filter(|skipped| skipped.kind == Some(kind));
+            self.warnings.borrow_mut().extend(skipped.map(|skipped| {
+                let place = skipped.place(&source.index.root);
+                format!("`{alias}/*` leaves out {place}: {}", skipped.cause.message)
+            }));
             return Some(Ok(source
                 .index
                 .of_kind(kind)
@@ -116,6 +120,12 @@ impl Deps {
             Some(found) => Ok(vec![candidate(&found.leaf, &found.located)]),
             None => Err(missing(layer, kind, alias, leaf, &source.index)),
         })
+    }
+
+    /// The name of every plugin in these sources, whether or not the bundle takes from it.
+    pub fn plugins(&self) -> HashSet<String> {
+        let entries = self.sources.values().flat_map(|source| &source.index.entries);
+        entries.filter_map(|entry| Some(entry.located.plugin.as_ref()?.name.clone())).collect()
     }
 
     pub fn warnings(self) -> Vec<String> {
@@ -169,6 +179,10 @@ fn missing(layer: &Manifest, kind: Kind, alias: &str, leaf: &str, index: &Index)
     if leaf.is_empty() {
         return Error::invalid(format!("`{alias}` is a dependency, and not one {kind}"))
             .hint(format!("write `{alias}/<leaf>`, or `{alias}/*` for all"));
+    }
+    if let Some(skipped) = index.why_skipped(kind, leaf) {
+        let message = format!("{kind} `{alias}/{leaf}` cannot be used: {}", skipped.cause.message);
+        return Error { message, ..skipped.cause.clone() };
     }
     let other = Kind::ALL.into_iter().find(|other| index.find(*other, leaf).is_some());
     let known = index.of_kind(kind).map(|found| format!("{alias}/{}", found.leaf));

@@ -12,6 +12,7 @@ mod needs;
 mod pin;
 mod pool;
 mod project;
+mod references;
 mod resolve;
 mod review;
 mod schema;

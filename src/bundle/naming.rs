@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::resolve::Candidate;
 use super::{Bundle, Origin};
-use crate::artifact::{Kind, Rule, Scope, slug, tools};
+use crate::artifact::{Kind, Plugin, Rule, Scope, slug, tools};
 
 /// A name for each candidate. All that share a name become `<source>-<name>`.
 pub fn assign(candidates: &[(String, Candidate)]) -> Vec<String> {
@@ -44,7 +44,10 @@ fn spellings(layer: &str, candidate: &Candidate) -> [String; SPELLINGS] {
     let options = [located.name.as_str(), &candidate.reference, candidate.kind().plural()];
     let name = options.into_iter().map(safe).find(|name| !name.is_empty()).unwrap_or_default();
     let source = candidate.source();
-    let distinct = match &located.plugin {
+    let is_part_of_source = |plugin: &&Plugin| {
+        !plugin.parts.is_empty() && Some(&plugin.root) != candidate.boundary.as_ref()
+    };
+    let distinct = match located.plugin.as_ref().filter(is_part_of_source) {
         Some(plugin) => format!("{}-{name}", plugin.name),
         None => candidate.reference.replace('/', "-"),
     };

@@ -5,7 +5,9 @@ use std::rc::Rc;
 
 use super::anchor::Anchorer;
 use super::deps::Deps;
-use super::{Bundle, Catalog, Entry, Item, Manifest, Origin, Places, extends, naming, pool};
+use super::{
+    Bundle, Catalog, Entry, Item, Manifest, Origin, Places, extends, naming, pool, references,
+};
 use crate::artifact::{Artifact, Kind, Located};
 use crate::error::{Error, Exit, Result};
 use crate::log::debug;
@@ -71,6 +73,7 @@ impl<'a> Resolver<'a> {
         }
         let deps = Deps::open(&bundle.layers, lock, self.store, self.places)?;
         let candidates = self.gather(&bundle.layers, &deps)?;
+        let plugins = deps.plugins();
         bundle.warnings.extend(deps.warnings());
         let names = naming::assign(&candidates);
         let mut anchorer = Anchorer::new(self.places.inputs, &candidates, &names);
@@ -97,6 +100,7 @@ impl<'a> Resolver<'a> {
             }
         }
         bundle.warnings.extend(anchorer.warnings);
+        bundle.warnings.extend(references::unresolved(&bundle, plugins));
         naming::follow_renames(&mut bundle);
         let mut seen = std::collections::HashSet::new();
         bundle.warnings.retain(|warning| seen.insert(warning.clone()));

@@ -31,6 +31,7 @@ mod remove;
 mod rename;
 mod resume;
 mod run;
+mod scan;
 mod schema;
 mod serve;
 mod sessions;
@@ -88,6 +89,7 @@ enum Verb {
     Fork(fork::Args),
     Try(try_source::Args),
     Adopt(adopt::Args),
+    Scan(scan::Args),
     Trust(trust::Args),
     Build(build::Args),
     Gc(gc::Args),
@@ -160,6 +162,7 @@ fn dispatch(args: Vec<OsString>) -> Result<()> {
         Verb::Fork(args) => fork::run(args, &paths),
         Verb::Try(args) => try_source::run(args, &paths),
         Verb::Adopt(args) => adopt::run(args, &paths),
+        Verb::Scan(args) => scan::run(args, &paths),
         Verb::Trust(args) => trust::run(args, &paths),
         Verb::Build(args) => build::run(args, &paths),
         Verb::Gc(args) => gc::run(args, &paths),

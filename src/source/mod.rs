@@ -6,12 +6,12 @@ mod content_hash;
 mod coordinate;
 mod export;
 mod git;
+mod index;
 mod lock;
 mod store;
 
 pub use self::coordinate::{Coordinate, Repository, check_alias, link_dir};
 pub use self::git::Revision;
+pub use self::index::{Entry, Index};
 pub use self::lock::{Lock, Locked};
 pub use self::store::{Check, Checkout, Progress, Store, in_parallel};
-mod index; //TMP
-pub use self::index::Index; //TMP

@@ -8,6 +8,7 @@ mod conventions;
 mod crush;
 mod deps;
 mod doctor;
+mod index;
 mod launch;
 mod opencode;
 mod plain;

@@ -1,0 +1,82 @@
+//! Reports what a bundle's prose refers to and the build does not hold.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+
+use super::{Bundle, Item};
+use crate::artifact::{Prompt, parent_paths, target_of};
+use crate::files;
+use crate::source::trust::could_run;
+
+/// At most one warning for `plugin:name` references, and one for paths.
+pub fn unresolved(bundle: &Bundle, plugins_in_deps: HashSet<String>) -> Vec<String> {
+    let paths = bundle.skills.iter().flat_map(|skill| paths_out_of_reach(skill, bundle));
+    let warnings = [
+        listed("these are referred to, but are not in the bundle", names(bundle, plugins_in_deps)),
+        listed("these files of skills name paths that are not in the build", paths.collect()),
+    ];
+    warnings.into_iter().flatten().collect()
+}
+
+fn listed(cause: &str, items: BTreeSet<String>) -> Option<String> {
+    const NAMED: usize = 8;
+    let named: Vec<_> = items.iter().take(NAMED).map(String::as_str).collect();
+    let more = items.len() - named.len();
+    let more = if more == 0 { String::new() } else { format!(" and {more} more") };
+    (!named.is_empty()).then(|| format!("{cause}: {}{more}", named.join(", ")))
+}
+
+/// Each `plugin:name` of a known plugin that no item answers to.
+fn names(bundle: &Bundle, mut plugins: HashSet<String>) -> BTreeSet<String> {
+    let mut present = HashSet::new();
+    for (name, origin, _) in bundle.items() {
+        present.insert(format!("{}:{name}", bundle.name));
+        if let Some(plugin) = &origin.plugin {
+            plugins.insert(plugin.clone());
+            present.insert(format!("{plugin}:{}", origin.written_name));
+        }
+    }
+    let prompts = bundle.skills.iter().chain(&bundle.commands);
+    let bodies = (prompts.map(|item| (&item.origin, &item.artifact.body)))
+        .chain(bundle.agents.iter().map(|item| (&item.origin, &item.artifact.body)));
+    let mut missing = BTreeSet::new();
+    for (origin, body) in bodies {
+        let words = body.split(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | '_' | ':'));
+        for word in words.map(|word| word.trim_end_matches(':')) {
+            if let Some((plugin, name)) = word.split_once(':')
+                && name.starts_with(char::is_alphabetic)
+                && plugins.contains(plugin)
+                && !present.contains(word)
+            {
+                missing.insert(format!("`{word}` (by {})", origin.reference));
+            }
+        }
+    }
+    missing
+}
+
+/// A skill's other files are copied byte for byte, so a `../` path in one cannot be respelled.
+fn paths_out_of_reach(skill: &Item<Prompt>, bundle: &Bundle) -> Vec<String> {
+    let Some(dir) = skill.origin.file.parent() else { return Vec::new() };
+    let keeps_its_place = |target: &Path| {
+        bundle.skills.iter().any(|other| {
+            let place = dir.with_file_name(&other.name);
+            other.origin.file.parent() == Some(&place) && target.starts_with(place)
+        })
+    };
+    let mut broken = Vec::new();
+    for file in &skill.payload.own.files {
+        let is_text = could_run(&file.path) || file.path.extension().is_some_and(|it| it == "md");
+        let text = is_text.then(|| files::read_text(&file.source).ok().flatten()).flatten();
+        let text = text.unwrap_or_default();
+        let is_lost = |written: &&str| {
+            target_of(&file.source, written).is_some_and(|target| {
+                !target.starts_with(dir) && target.exists() && !keeps_its_place(&target)
+            })
+        };
+        let lost = parent_paths(&text).into_iter().map(|range| &text[range]).find(is_lost);
+        let place = format!("{}/{}", skill.origin.reference, file.path.display());
+        broken.extend(lost.map(|written| format!("{place} ({written})")));
+    }
+    broken
+}

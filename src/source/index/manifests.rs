@@ -1,0 +1,164 @@
+//! `plugin.json` and `marketplace.json`: which directories are plugins, and where their parts are.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::walk::{Context, Role};
+use super::{Scanner, title_of};
+use crate::artifact::{Kind, Plugin};
+use crate::document::{Node, Value};
+use crate::error::Result;
+
+/// What a plugin can hold and a bundle cannot: the manifest's field, and the default place.
+const OTHER_PARTS: [(&str, &str); 2] =
+    [("lspServers", ".lsp.json"), ("outputStyles", "output-styles")];
+
+impl Scanner<'_> {
+    /// Says whether `dir` is a plugin, and if so makes it the context.
+    pub(super) fn read_manifests(
+        &mut self,
+        dir: &Path,
+        real: &Path,
+        is_pack: bool,
+        context: &mut Context,
+    ) -> Result<bool> {
+        if let Some(marketplace) = self.json(None, &dir.join(".claude-plugin/marketplace.json"))? {
+            self.read_marketplace(dir, &marketplace, context);
+        }
+        let file = dir.join(".claude-plugin/plugin.json");
+        let own = self.json(None, &file)?;
+        let listings = self.listings.remove(real).unwrap_or_default();
+        if listings.is_empty() && !self.inputs.exists(&file) {
+            return Ok(false);
+        }
+        let name_in = |manifest: &Node| Some(manifest.get("name")?.scalar()?.trim().to_owned());
+        let context_of = |name: Option<String>| {
+            let mut plugin = Plugin::whole(name.unwrap_or_else(|| title_of(dir)), dir);
+            // A pack's hooks and servers have trees of their own inside it.
+            plugin.parts.retain(|_| !is_pack);
+            Context::new(Role::Home, plugin)
+        };
+        *context = context_of(own.iter().chain(&listings).find_map(name_in));
+        for manifest in own.iter().chain(&listings) {
+            // Several entries of a marketplace can share a directory, each with its own picks.
+            let name = own.iter().chain([manifest]).find_map(name_in);
+            self.read_listed_parts(dir, manifest, &context_of(name))?;
+        }
+        Ok(true)
+    }
+
+    /// `hooks/hooks.json` and `.mcp.json`.
+    pub(super) fn read_default_files(
+        &mut self,
+        dir: &Path,
+        context: &Context,
+        is_plugin: bool,
+    ) -> Result<()> {
+        self.read_definitions(Kind::Hook, &dir.join("hooks/hooks.json"), context)?;
+        let file = dir.join(".mcp.json");
+        if let Some(json) = self.json(Some(Kind::Mcp), &file)? {
+            // Without a manifest, this is a project's file, and the project is no plugin's tree.
+            if is_plugin || json.location().text.contains(crate::artifact::PLUGIN_ROOT) {
+                self.plugin_servers(&json, &context.plugin)?;
+            } else {
+                self.setup_servers(&json, &dir.join(".claude"), false)?;
+            }
+        }
+        for path in OTHER_PARTS.map(|(_, place)| dir.join(place)) {
+            if is_plugin && self.inputs.exists(&path) {
+                self.skip(None, &path, "a bundle has no such kind");
+            }
+        }
+        Ok(())
+    }
+
+    fn read_marketplace(&mut self, dir: &Path, marketplace: &Node, context: &Context) {
+        let base = marketplace.get("metadata").and_then(|fields| fields.get("pluginRoot"));
+        let base = base.and_then(Node::scalar).unwrap_or_default();
+        for listing in marketplace.get("plugins").map(Node::items).unwrap_or_default() {
+            let source = listing.get("source").unwrap_or(listing);
+            let is_local = source.get("source").and_then(Node::scalar) == Some("local");
+            let path = source.get("path").filter(|_| is_local).unwrap_or(source);
+            let Some(written) = path.scalar().filter(|text| !text.contains(':')) else {
+                let name = listing.get("name").and_then(Node::scalar).unwrap_or_default();
+                let cause = source.error(format!("plugin `{name}` is in another repository"));
+                self.skip_for(None, &source.location().path, cause);
+                continue;
+            };
+            let is_below_base = self.inputs.is_dir(&dir.join(base).join(written));
+            let from = if is_below_base { dir.join(base) } else { dir.to_owned() };
+            let Some(plugin) = self.listed_path(None, &from, path) else { continue };
+            let Ok(real) = plugin.canonicalize() else { continue };
+            self.listings.entry(real).or_default().push(listing.clone());
+            // The walk may never come by, as when the plugin lies below `tests/`.
+            self.deferred.push_back((plugin, context.with(Role::Plain)));
+        }
+    }
+
+    fn read_listed_parts(&mut self, dir: &Path, manifest: &Node, context: &Context) -> Result<()> {
+        for kind in Kind::ALL {
+            let field = if kind == Kind::Mcp { "mcpServers" } else { kind.plural() };
+            for item in manifest.get(field).map(Node::items).unwrap_or_default() {
+                match (kind, &item.value) {
+                    (Kind::Hook, Value::Map(_)) => self.plugin_hooks(item, &context.plugin)?,
+                    (Kind::Mcp, Value::Map(_)) => self.plugin_servers(item, &context.plugin)?,
+                    _ => {
+                        if let Some(path) = self.listed_path(Some(kind), dir, item) {
+                            self.read_listed(kind, &path, context)?;
+                        }
+                    }
+                }
+            }
+        }
+        for (field, _) in OTHER_PARTS {
+            if let Some(value) = manifest.get(field) {
+                let cause = value.error(format!("`{field}`: a bundle has no such kind"));
+                self.skip_for(None, &value.location().path, cause);
+            }
+        }
+        Ok(())
+    }
+
+    fn read_listed(&mut self, kind: Kind, path: &Path, context: &Context) -> Result<()> {
+        match (kind, path.is_dir()) {
+            (Kind::Hook | Kind::Mcp, _) => self.read_definitions(kind, path, context),
+            (Kind::Skill, is_dir) => {
+                let dir = if is_dir { path } else { path.parent().unwrap_or(path) };
+                self.visit(dir, context.with(Role::Plain))
+            }
+            (_, true) => self.visit(path, context.with(Role::Shelf(kind))),
+            (_, false) => self.visit_file(path, &context.with(Role::Shelf(kind))),
+        }
+    }
+
+    fn read_definitions(&mut self, kind: Kind, file: &Path, context: &Context) -> Result<()> {
+        match self.json(Some(kind), file)? {
+            Some(json) if kind == Kind::Hook => self.plugin_hooks(&json, &context.plugin),
+            Some(json) => self.plugin_servers(&json, &context.plugin),
+            None => Ok(()),
+        }
+    }
+
+    /// The path that a manifest names, if it exists and is inside the source.
+    fn listed_path(&mut self, kind: Option<Kind>, base: &Path, item: &Node) -> Option<PathBuf> {
+        let written = item.scalar().unwrap_or_default();
+        let joined = base.join(written.strip_prefix("${CLAUDE_PLUGIN_ROOT}/").unwrap_or(written));
+        let mut path = PathBuf::new();
+        for component in joined.components() {
+            match component {
+                Component::ParentDir => drop(path.pop()),
+                _ => path.push(component),
+            }
+        }
+        let cause = if item.scalar().is_none() {
+            item.error("this is not a path")
+        } else if !path.starts_with(&self.root) {
+            item.error(format!("`{written}` leaves the source"))
+        } else if !self.inputs.exists(&path) {
+            item.error(format!("`{written}` does not exist"))
+        } else {
+            return self.admits(kind, &path).then_some(path);
+        };
+        self.skip_for(kind, &item.location().path, cause);
+        None
+    }
+}

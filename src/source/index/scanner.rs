@@ -1,0 +1,123 @@
+//! The state of one scan: what was found, what was skipped, and what may be read.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+
+use super::walk::{Context, Role};
+use super::{Index, Skipped, leaves};
+use crate::artifact::{Kind, Links, Located};
+use crate::document::{Node, parse_json};
+use crate::error::{Error, Result};
+use crate::inputs::Inputs;
+use crate::limits;
+
+/// [`Index::scan`] walks everything. An adapter points this at the parts of its own set-up.
+pub struct Scanner<'a> {
+    pub(super) root: PathBuf,
+    pub(super) inputs: &'a Inputs,
+    /// By canonical file, and by name within a file that defines several.
+    found: IndexMap<(Kind, PathBuf, String), Option<Located>>,
+    skipped: IndexMap<(PathBuf, String), Skipped>,
+    pub(super) visited: HashSet<(PathBuf, Role)>,
+    /// Directories behind links come last, so that an artifact is known by its real path.
+    pub(super) deferred: VecDeque<(PathBuf, Context)>,
+    /// What marketplaces say about each canonical directory.
+    pub(super) listings: HashMap<PathBuf, Vec<Node>>,
+    pub(super) entries_seen: usize,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(root: &Path, inputs: &'a Inputs) -> Result<Self> {
+        Ok(Self {
+            root: fs_err::canonicalize(root)?,
+            inputs,
+            found: IndexMap::new(),
+            skipped: IndexMap::new(),
+            visited: HashSet::new(),
+            deferred: VecDeque::new(),
+            listings: HashMap::new(),
+            entries_seen: 0,
+        })
+    }
+
+    pub fn finish(self) -> Index {
+        let found = self.found.into_values().flatten().collect();
+        Index {
+            entries: leaves::assign(found, &self.root),
+            skipped: self.skipped.into_values().collect(),
+            root: self.root,
+        }
+    }
+
+    pub fn skip(&mut self, kind: Option<Kind>, path: &Path, reason: impl Into<String>) {
+        self.skip_for(kind, path, Error::invalid(reason));
+    }
+
+    pub fn skip_for(&mut self, kind: Option<Kind>, path: &Path, cause: Error) {
+        let key = (path.to_owned(), cause.to_string());
+        let skipped = Skipped { path: path.to_owned(), kind, cause };
+        let known = self.skipped.entry(key).or_insert(skipped);
+        known.kind = known.kind.or(kind);
+    }
+
+    /// The value, or `None` with the failure listed. Passing a limit ends the scan.
+    pub fn or_skip<T>(
+        &mut self,
+        kind: Option<Kind>,
+        path: &Path,
+        outcome: Result<T>,
+    ) -> Result<Option<T>> {
+        match outcome {
+            Ok(value) => Ok(Some(value)),
+            Err(error) if limits::is_passed(&error) => Err(error),
+            Err(error) => {
+                self.skip_for(kind, path, error);
+                Ok(None)
+            }
+        }
+    }
+
+    /// Whether there is a file or directory here that may be read. Anything else is listed.
+    pub fn admits(&mut self, kind: Option<Kind>, path: &Path) -> bool {
+        let reason = match self.inputs.metadata(path) {
+            None if path.is_symlink() => "a link that leads nowhere",
+            None => return false,
+            Some(_) if !Links::Within(&self.root).allows(path) => "a link that leaves the source",
+            Some(found) if found.is_file() || found.is_dir() => return true,
+            Some(_) => "not a regular file",
+        };
+        self.skip(kind, path, reason);
+        false
+    }
+
+    /// A JSON file of the source, if it is there and can be read.
+    pub fn json(&mut self, kind: Option<Kind>, file: &Path) -> Result<Option<Node>> {
+        if !self.admits(kind, file) {
+            return Ok(None);
+        }
+        let text = self.inputs.read_text(file);
+        self.or_skip(kind, file, text.and_then(|text| parse_json(file, &text.unwrap_or_default())))
+    }
+
+    /// Adds what `read` gives, unless it was found before. `part` tells a file's entries apart.
+    pub fn add(
+        &mut self,
+        kind: Kind,
+        file: &Path,
+        part: &str,
+        read: impl FnOnce(&mut Self) -> Result<Located>,
+    ) -> Result<()> {
+        let real = file.canonicalize().unwrap_or_else(|_| file.to_owned());
+        let is_direct = real == file;
+        let key = (kind, real, part.to_owned());
+        let replaces = |known: &Located| is_direct && known.file != file;
+        if self.found.get(&key).is_none_or(|known| known.as_ref().is_some_and(replaces)) {
+            let located = read(self);
+            let located = self.or_skip(Some(kind), file, located)?;
+            self.found.insert(key, located);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,146 @@
+//! A set-up's hooks and servers name their scripts by where the set-up lies. This respells those
+//! paths to start from the plugin root, so that they hold in any project.
+
+use std::path::{Path, PathBuf};
+
+use crate::artifact::{Artifact, Handler, Links, Template, Transport};
+use crate::inputs::Inputs;
+
+const IN_PROJECT: &[&str] = &[
+    "\"$CLAUDE_PROJECT_DIR\"/",
+    "\"${CLAUDE_PROJECT_DIR}\"/",
+    "$CLAUDE_PROJECT_DIR/",
+    "${CLAUDE_PROJECT_DIR}/",
+    "${CLAUDE_PROJECT_DIR:-.}/",
+    "./",
+    "",
+];
+const IN_HOME: &[&str] = &["~/", "$HOME/", "${HOME}/", "\"$HOME\"/", "\"${HOME}\"/"];
+/// After one of these words, a path is a program and not something to work on.
+const RUNNERS: &[&str] = &[
+    "", ".", "bash", "bun", "deno", "exec", "node", "perl", "python", "python3", "ruby", "run",
+    "sh", "source", "then", "tsx", "zsh",
+];
+
+pub struct Scripts<'a> {
+    /// The config directory, such as `.claude`.
+    dir: &'a Path,
+    /// The project or home directory.
+    pub base: &'a Path,
+    is_home: bool,
+    source: &'a Path,
+    inputs: &'a Inputs,
+    /// What must travel, relative to `base`.
+    pub parts: Vec<PathBuf>,
+    /// Scripts that would not work as copies.
+    pub left: Vec<PathBuf>,
+}
+
+impl<'a> Scripts<'a> {
+    pub fn new(dir: &'a Path, is_home: bool, source: &'a Path, inputs: &'a Inputs) -> Self {
+        let base = dir.parent().unwrap_or(dir);
+        Self { dir, base, is_home, source, inputs, parts: Vec::new(), left: Vec::new() }
+    }
+
+    pub fn relocate(&mut self, artifact: &mut Artifact) {
+        let mut before = String::new();
+        let mut word = |text: &str| {
+            let moved = self.in_text(&before, text);
+            before += &format!("{text} ");
+            moved
+        };
+        match artifact {
+            Artifact::Hook(hook) => match &mut hook.handler {
+                Handler::Shell(command) => *command = word(command),
+                Handler::Exec { program, args } => {
+                    [program].into_iter().chain(args).for_each(|arg| *arg = word(arg));
+                }
+                Handler::Other(_) => {}
+            },
+            Artifact::Mcp(server) => {
+                if let Transport::Stdio { command, args, .. } = &mut server.transport {
+                    for arg in [command].into_iter().chain(args) {
+                        *arg = Template::parse(&word(&arg.to_string()));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn in_text(&mut self, before: &str, text: &str) -> String {
+        let mut done = before.to_owned();
+        let mut rest = text;
+        while let Some(next) = rest.chars().next() {
+            let starts_word =
+                !next.is_whitespace() && (done.is_empty() || done.ends_with(is_break));
+            match starts_word.then(|| self.script_at(&done, rest)).flatten() {
+                Some(prefix) => {
+                    done += "${CLAUDE_PLUGIN_ROOT}/";
+                    rest = &rest[prefix..];
+                }
+                None => {
+                    done.push(next);
+                    rest = &rest[next.len_utf8()..];
+                }
+            }
+        }
+        done.split_off(before.len())
+    }
+
+    /// If `rest` starts with the path of a script that can travel, the length that spells `base`.
+    fn script_at(&mut self, before: &str, rest: &str) -> Option<usize> {
+        let absolute = format!("{}/", self.base.display());
+        let in_project = IN_PROJECT.iter().filter(|_| !self.is_home);
+        let prefixes = IN_HOME.iter().chain(in_project).copied();
+        let prefix =
+            [absolute.as_str()].into_iter().chain(prefixes).find(|it| rest.starts_with(it))?;
+        let after = &rest[prefix.len()..];
+        let spellings = [after.split(['"', '\'']).next()?, after.split(is_break).next()?];
+        let is_file = |path: &&str| {
+            !path.starts_with('/')
+                && !path.contains("..")
+                && self.inputs.is_file(&self.base.join(path))
+        };
+        let script = self.base.join(spellings.into_iter().find(is_file)?);
+
+        let is_own = script.starts_with(self.dir);
+        let hooks = self.dir.join("hooks");
+        let is_written_to = before.trim_end_matches([' ', '"', '\'']).ends_with('>');
+        let is_needed = is_run(before) || (script.starts_with(&hooks) && !is_written_to);
+        let is_installed = !is_own && (self.is_home || IN_HOME.contains(&prefix));
+        if !is_needed || is_installed || !Links::Within(self.source).allows(&script) {
+            return None;
+        }
+        if !is_own && self.needs_packages(&script) {
+            self.left.push(script);
+            return None;
+        }
+        let part = match script.parent()? {
+            parent if parent.starts_with(&hooks) => &hooks,
+            parent if parent == self.base || parent == self.dir => &script,
+            parent => parent,
+        };
+        self.parts.push(part.strip_prefix(self.base).ok()?.to_owned());
+        Some(prefix.len())
+    }
+
+    fn needs_packages(&self, script: &Path) -> bool {
+        let is_shell = script.extension().is_some_and(|ending| ending == "sh");
+        let is_installed = |name| self.inputs.is_dir(&self.base.join(name));
+        !is_shell && ["node_modules", ".venv", "venv"].into_iter().any(is_installed)
+    }
+}
+
+fn is_break(c: char) -> bool {
+    c.is_whitespace() || "\"'`;&|()<>".contains(c)
+}
+
+/// Whether the word after this text is run.
+fn is_run(before: &str) -> bool {
+    let command = before.rsplit([';', '&', '|', '(', '`', '\n']).next().unwrap_or_default();
+    let words = command.split([' ', '\t', '"', '\'']);
+    let mut words = words.filter(|word| !word.is_empty() && !word.starts_with('-'));
+    let last = words.rfind(|word| !word.contains('=')).unwrap_or_default();
+    RUNNERS.contains(&last.rsplit('/').next().unwrap_or_default())
+}
