@@ -10,6 +10,7 @@ mod deps;
 mod doctor;
 mod index;
 mod launch;
+mod manual;
 mod opencode;
 mod plain;
 mod sessions;

@@ -15,6 +15,12 @@ enum Task {
         #[arg(last = true)]
         args: Vec<String>,
     },
+    /// Install umbel from its archive, outside the checkout, and launch the real OpenCode with it
+    Package {
+        /// Install the last commit with `cargo install --git` instead
+        #[arg(long)]
+        git: bool,
+    },
     /// Install pinned harnesses under target/harnesses
     Install {
         /// Which ones; all by default
@@ -36,6 +42,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo => xtask::run_demo(),
         Task::Test { args } => xtask::run_suite(&args),
+        Task::Package { git } => xtask::check_package(git),
         Task::Install { ids } => drivers::ALL
             .into_iter()
             .filter(|driver| ids.is_empty() || ids.iter().any(|id| id == driver.id()))
