@@ -27,14 +27,14 @@ mod opencode {
         let skill = "~/remotes/obra/superpowers/skills/test-driven-development/SKILL.md";
         rig.write(skill, "---\ndescription: RED-THEN-GREEN\n---\nWrite the test first.\n");
         rig.commit("~/remotes/obra/superpowers");
-        rig.model.on("What does this project do", [rig.shell("git push")]);
+        rig.model.on("What", [rig.shell("git push")]);
 
         let script = blocks("docs/getting-started.md", "sh").concat();
         let outcome = rig.command("bash").args(["-euc", &script]).run().success();
 
         assert!(rig.model.saw("RED-THEN-GREEN") && rig.model.saw("Run the tests before"));
         assert!(
-            rig.model.tool_results("What does this project do")[0].contains("Bash(git push:*)")
+            rig.model.tool_results("What")[0].contains("Bash(git push:*)")
         );
         outcome.stdout_has(xtask::Model::TITLE).stderr_has("Nothing is broken");
     }
