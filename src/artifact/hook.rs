@@ -9,7 +9,7 @@ use crate::document::Node;
 use crate::error::Result;
 
 /// The events that every adapter tries to carry. Any other name is passed on as written.
-const COMMON_EVENTS: &[&str] =
+pub const COMMON_EVENTS: &[&str] =
     &["PreToolUse", "PostToolUse", "UserPromptSubmit", "SessionStart", "Stop", "SessionEnd"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -17,7 +17,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use self::agent::Agent;
-pub use self::hook::{Handler, Hook};
+pub use self::hook::{COMMON_EVENTS, Handler, Hook};
 pub use self::located::{Located, Plugin};
 pub use self::mentions::{leading_path, parent_paths, target_of};
 pub use self::prompt::Prompt;

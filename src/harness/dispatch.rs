@@ -128,6 +128,15 @@ impl Dispatch {
         self.permissions.restrictions().next().is_some()
     }
 
+    /// Each server, and maybe tool, that a rule, a tool list or a matcher names.
+    pub fn mcp_names(&self) -> Vec<(&str, Option<&str>)> {
+        let agents = self.agents.values();
+        let listed = agents.flat_map(|agent| agent.tools.iter().flatten().chain(&agent.disallowed));
+        let matchers = self.hooks.iter().flat_map(|hook| hook.matcher.split('|'));
+        let rules = self.permissions.restrictions().chain(listed).filter_map(Rule::mcp);
+        rules.chain(matchers.filter_map(tools::split_mcp)).collect()
+    }
+
     /// Claude Code's name for an MCP tool that a harness calls `<server><separator><tool>`, with
     /// both parts changed by `spell`. That loses something, so the names in the bundle decide.
     pub fn mcp_tool(
@@ -136,11 +145,7 @@ impl Dispatch {
         separator: &str,
         spell: fn(&str) -> String,
     ) -> Option<String> {
-        let agents = self.agents.values();
-        let listed = agents.flat_map(|agent| agent.tools.iter().flatten().chain(&agent.disallowed));
-        let matchers = self.hooks.iter().flat_map(|hook| hook.matcher.split('|'));
-        let rules = self.permissions.restrictions().chain(listed).filter_map(Rule::mcp);
-        let named: Vec<_> = rules.chain(matchers.filter_map(tools::split_mcp)).collect();
+        let named = self.mcp_names();
         let tool_of = |server: &str| native.strip_prefix(&spell(server))?.strip_prefix(separator);
         let exact = named.iter().find_map(|(server, tool)| {
             let tool = tool.filter(|tool| tool_of(server) == Some(&spell(tool)))?;

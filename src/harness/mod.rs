@@ -8,6 +8,7 @@ mod args;
 mod compile;
 mod dispatch;
 mod event;
+mod ignored;
 mod layout;
 mod merge;
 mod plan;
@@ -24,6 +25,7 @@ mod claude_code;
 mod codex;
 mod crush;
 mod opencode;
+mod pi;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -47,6 +49,7 @@ pub const ALL: &[&dyn Harness] = &[
     &opencode::OpenCode,
     &crush::Crush,
     &codex::Codex,
+    &pi::Pi,
 ];
 
 pub const DEFAULT: &dyn Harness = ALL[0];

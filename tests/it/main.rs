@@ -12,6 +12,7 @@ mod index;
 mod launch;
 mod manual;
 mod opencode;
+mod pi;
 mod plain;
 mod sessions;
 mod setup;
@@ -29,4 +30,13 @@ fn sandbox() -> Sandbox {
 /// A sandbox with spaces, quotes, `$` and non-ASCII letters in every path.
 fn awkward_sandbox() -> Sandbox {
     Sandbox::awkward(UMBEL)
+}
+
+/// `~/umbel`, which a test may delete.
+fn removable_umbel(sandbox: &Sandbox) -> std::path::PathBuf {
+    let path = sandbox.path("~/umbel");
+    match std::fs::hard_link(UMBEL, &path) {
+        Ok(()) => path,
+        Err(_) => sandbox.executable(path, std::fs::read(UMBEL).unwrap()),
+    }
 }

@@ -9,7 +9,7 @@ use super::ambient::Sources;
 use super::policy::{self, Policy};
 use super::ruleset::Action;
 use super::{DIR, config_text, definitions, patterns, shadow};
-use crate::artifact::{Kind, Rule, Scope, Template, tools};
+use crate::artifact::{COMMON_EVENTS, Kind, Rule, Scope, Template, tools};
 use crate::bundle::Bundle;
 use crate::document;
 use crate::error::{Error, Result};
@@ -23,8 +23,6 @@ pub const SPARE_PLUGIN: &str = "umbel/plugin.js";
 const CONTENTS: &str = "umbel/opencode.json";
 const INSTRUCTIONS: &str = "instructions.md";
 
-const HOOK_EVENTS: &[&str] =
-    &["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd"];
 /// A subagent of one of these names would replace an agent that OpenCode cannot do without.
 const RESERVED_AGENTS: &[&str] = &["build", "plan", "title", "summary", "compaction"];
 
@@ -72,7 +70,7 @@ pub fn plan(bundle: &Bundle, target: &Target<'_>) -> Result<Plan> {
     let layout = Layout::new(bundle, Some(target.dir), &[]);
     plan.files = layout.files();
     let mut dispatch = Dispatch::new(bundle, target);
-    dispatch.bridge_hooks(bundle, HOOK_EVENTS, target, &mut plan);
+    dispatch.bridge_hooks(bundle, COMMON_EVENTS, target, &mut plan);
     definitions::report_losses(bundle, &mut plan);
     report_rules(bundle, &mut plan);
     report_rival_skills(bundle, target, &mut plan);
@@ -250,7 +248,7 @@ fn add_plugin(dispatch: &Dispatch, contents: &Contents, target: &Target<'_>, pla
         || !guarded.is_empty()
         || dispatch.permissions != Default::default()
         || plan.files.0.keys().any(|path| path.starts_with("sidecars"));
-    let hooked = HOOK_EVENTS.iter().filter(|event| dispatch.has_hooks_for(event));
+    let hooked = COMMON_EVENTS.iter().filter(|event| dispatch.has_hooks_for(event));
     let settings = json!({
         "command": target.hook_args("", false),
         "reports": target.report,

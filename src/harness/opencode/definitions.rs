@@ -1,12 +1,11 @@
 //! Agents, commands and servers in OpenCode's terms, and what they lose on the way.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Map, Value, json};
 
 use super::config_text;
 use crate::artifact::{Agent, Piece, Prompt, Server, Template, Transport};
-use crate::bundle::{Bundle, Item};
+use crate::bundle::Bundle;
+use crate::harness::ignored::{active_fields, report_fields};
 use crate::harness::layout::Layout;
 use crate::harness::{Effect, Feature, Plan, Target, Variable, plugin};
 
@@ -21,9 +20,6 @@ const COLORS: &[(&str, &str)] = &[
     ("pink", "#ec4899"),
     ("cyan", "#06b6d4"),
 ];
-
-/// The fields that change how Claude Code runs a skill or command. The others only describe it.
-const ACTIVE_PROMPT_FIELDS: &[&str] = &["agent", "context", "effort", "hooks", "paths", "shell"];
 
 pub fn model(name: Option<&str>, target: &Target<'_>, plan: &mut Plan) -> Option<String> {
     target.model(name?, |name| name.contains('/'), plan)
@@ -110,18 +106,18 @@ pub fn report_losses(bundle: &Bundle, plan: &mut Plan) {
         map.keys().map(String::as_str)
     }
     fn of_prompt(prompt: &Prompt) -> Vec<&str> {
-        let active = keys(&prompt.extra).filter(|key| ACTIVE_PROMPT_FIELDS.contains(key));
+        let active = active_fields(prompt);
         active.chain((!prompt.allowed_tools.is_empty()).then_some("allowed-tools")).collect()
     }
-    report_fields(plan, Feature::Agents, &bundle.agents, |agent| {
+    report_fields(plan, "OpenCode", Feature::Agents, &bundle.agents, |agent| {
         let has_odd_color = agent.color.as_deref().is_some_and(|name| color(name).is_none());
         keys(&agent.extra).chain(has_odd_color.then_some("color")).collect()
     });
-    report_fields(plan, Feature::Skills, &bundle.skills, |skill| {
+    report_fields(plan, "OpenCode", Feature::Skills, &bundle.skills, |skill| {
         of_prompt(skill).into_iter().chain(skill.model.as_ref().map(|_| "model")).collect()
     });
-    report_fields(plan, Feature::Commands, &bundle.commands, of_prompt);
-    report_fields(plan, Feature::Mcps, &bundle.mcps, |server| {
+    report_fields(plan, "OpenCode", Feature::Commands, &bundle.commands, of_prompt);
+    report_fields(plan, "OpenCode", Feature::Mcps, &bundle.mcps, |server| {
         keys(&server.extra).filter(|key| *key != "timeout").collect()
     });
     let inline = bundle.skills.iter().filter(|item| item.artifact.has_inline_shell());
@@ -134,24 +130,5 @@ pub fn report_losses(bundle: &Bundle, plan: &mut Plan) {
                 format!("command `{}` is called `{name}`, since a skill has its name", item.name);
             plan.lose(Feature::Commands, Effect::Weakened, message);
         }
-    }
-}
-
-/// One loss for each field, naming all that have it.
-fn report_fields<T>(
-    plan: &mut Plan,
-    feature: Feature,
-    items: &[Item<T>],
-    ignored: impl Fn(&T) -> Vec<&str>,
-) {
-    let mut owners: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for item in items {
-        for field in ignored(&item.artifact) {
-            owners.entry(field).or_default().push(&item.name);
-        }
-    }
-    for (field, names) in owners {
-        let cause = format!("`{field}` has no effect on OpenCode in {feature}");
-        plan.lose_each(feature, Effect::Weakened, &cause, names);
     }
 }

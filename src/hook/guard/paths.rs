@@ -35,11 +35,13 @@ impl Places {
         self.forms(path).iter().all(|form| self.matches(pattern, form))
     }
 
-    fn forms(&self, path: &str) -> [PathBuf; 2] {
+    fn forms(&self, path: &str) -> [PathBuf; 3] {
         let absolute = Path::new(path)
             .strip_prefix("~")
             .map_or_else(|_| self.cwd.join(path), |rest| self.home.join(rest));
-        [tidy(&absolute), resolve(&absolute)]
+        // A harness may take `..` away by the text before the system follows any link.
+        let tidied = tidy(&absolute);
+        [resolve(&absolute), resolve(&tidied), tidied]
     }
 
     fn matches(&self, pattern: &PathPattern, path: &Path) -> bool {

@@ -131,3 +131,14 @@ conformance!(
         command: &["exec", "$greet ARG"],
     }
 );
+
+conformance!(
+    pi,
+    Subject {
+        driver: &xtask::drivers::Pi,
+        prefixes: ("", ""),
+        model: ("stub/m2", "m2"),
+        has_hooks: true,
+        command: &["-p", "/greet ARG"],
+    }
+);

@@ -49,6 +49,10 @@ impl Driver for Pi {
         ["-p", prompt].map(Into::into).into()
     }
 
+    fn ready_text(&self) -> Option<&'static str> {
+        Some("m1")
+    }
+
     fn shell(&self, command: &str) -> Step {
         Step::tool("bash", json!({ "command": command }))
     }

@@ -1,0 +1,153 @@
+//! The build: skills, prompt templates, the extension and the dispatcher's file.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{commands, tools};
+use crate::artifact::{COMMON_EVENTS, Piece, Prompt, Template, Transport};
+use crate::bundle::Bundle;
+use crate::harness::layout::Layout;
+use crate::harness::{Dispatch, Effect, Feature, Plan, Target, ignored, skill_rules};
+
+const EXTENSION: &str = "umbel/umbel.js";
+/// The parts of Pi that `--no-extensions` would take along. The extension brings back MCP itself.
+const BUILT_IN: [&str; 3] = ["builtin:codemode", "builtin:llama.cpp", "builtin:tool-search"];
+
+/// The names that the user's own config can displace.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Memo {
+    pub skills: Vec<String>,
+    pub commands: Vec<String>,
+    pub servers: Vec<String>,
+}
+
+pub fn plan(bundle: &Bundle, target: &Target<'_>) -> Plan {
+    let mut plan = Plan::default();
+    let bundle = &skill_rules::without_denied(bundle);
+    let layout = Layout::new(bundle, Some(target.dir), &[]);
+    plan.files = layout.files();
+    report_losses(bundle, &mut plan);
+
+    let mut dispatch = Dispatch::new(bundle, target);
+    // Pi asks about nothing, so whatever is not restricted is allowed already.
+    dispatch.permissions.allow.clear();
+    dispatch.agents.clear();
+    dispatch.bridge_hooks(bundle, COMMON_EVENTS, target, &mut plan);
+    dispatch.add_to(&mut plan);
+
+    let servers = servers(&dispatch, target, &mut plan);
+    let hooked = COMMON_EVENTS.iter().filter(|event| dispatch.has_hooks_for(event));
+    let settings = json!({
+        "command": target.hook_args("", false),
+        "reports": target.report,
+        "guards": dispatch.guards(),
+        "isolate": target.isolate,
+        "hookSeconds": hooked.map(|event| (*event, dispatch.timeout_for(event))).collect::<Value>(),
+        "instructions": bundle.instructions.as_ref().map(|text| layout.text(text)),
+        "servers": servers,
+    });
+    let source = include_str!("extension.js").replace("JSON.parse(\"{}\")", &settings.to_string());
+    plan.files.text(EXTENSION, source);
+    flag(&mut plan, "--extension", target.path(EXTENSION));
+
+    if !bundle.skills.is_empty() {
+        flag(&mut plan, "--skill", target.path("skills"));
+    }
+    let commands = commands::add(bundle, &layout, &mut plan);
+    if !commands.is_empty() {
+        flag(&mut plan, "--prompt-template", target.path(commands::DIR));
+    }
+    // Pi matches a bare name loosely, and may land on a provider that the user has no key for.
+    let model = bundle.settings.model.as_ref();
+    if let Some(model) = model.and_then(|name| target.model(name, |id| id.contains('/'), &mut plan))
+    {
+        flag(&mut plan, "--model", model);
+    }
+    if target.isolate {
+        for arg in ["--no-skills", "--no-prompt-templates", "--no-extensions"] {
+            plan.arg(arg);
+        }
+        BUILT_IN.into_iter().for_each(|name| flag(&mut plan, "--extension", name));
+    }
+    let skills = bundle.skills.iter().map(|item| item.name.clone()).collect();
+    plan.remember(&Memo { skills, commands, servers: servers.keys().cloned().collect() });
+    plan
+}
+
+fn flag(plan: &mut Plan, name: &str, value: impl Into<String>) {
+    plan.arg(name);
+    plan.arg(value);
+}
+
+/// The extension's `Server`s. No text of the bundle's goes where Pi would expand or run it: umbel
+/// starts a local server, and a remote one's URL and headers are variables, which Pi reads once.
+fn servers(dispatch: &Dispatch, target: &Target<'_>, plan: &mut Plan) -> Map<String, Value> {
+    let mut servers = Map::new();
+    for (name, server) in &dispatch.servers {
+        let twin = servers.keys().find(|other| tools::spelled(other) == tools::spelled(name));
+        let mut entry = match (&server.transport, twin) {
+            (_, Some(twin)) => Err(format!("Pi takes it for `{twin}`; rename one")),
+            (Transport::Remote { sse: true, .. }, _) => {
+                Err("Pi has no SSE transport; give the server's HTTP address".to_owned())
+            }
+            (Transport::Remote { url, headers, .. }, _) => {
+                let url = variable(url, plan);
+                let headers = headers.iter().map(|(name, value)| (name, variable(value, plan)));
+                Ok(json!({"url": url, "headers": headers.collect::<Value>()}))
+            }
+            (Transport::Stdio { .. }, _) => {
+                let [command, args @ ..] = target.server_args(name);
+                Ok(json!({"command": command, "args": args}))
+            }
+        };
+        let milliseconds = server.extra.get("timeout").and_then(Value::as_u64);
+        if let (Ok(entry), Some(milliseconds @ 1..)) = (&mut entry, milliseconds) {
+            entry["timeout"] = milliseconds.div_ceil(1000).into();
+        }
+        match entry {
+            Ok(entry) => drop(servers.insert(name.clone(), entry)),
+            Err(cause) => {
+                let message = format!("MCP server `{name}` is skipped: {cause}");
+                plan.lose(Feature::Mcps, Effect::Dropped, message);
+            }
+        }
+    }
+    servers
+}
+
+/// The name of a new variable that holds this value.
+fn variable(value: &Template, plan: &mut Plan) -> String {
+    let mut value = value.clone();
+    for piece in &mut value.0 {
+        if matches!(piece, Piece::Variable { name, .. } if name == "CLAUDE_PROJECT_DIR") {
+            *piece = Piece::Variable { name: "PWD".into(), default: Some(".".into()) };
+        }
+    }
+    let name = format!("UMBEL_VALUE_{}", plan.recipe.env.len());
+    plan.set_env(&name, value);
+    name
+}
+
+fn report_losses(bundle: &Bundle, plan: &mut Plan) {
+    // `allowed-tools` is no loss where nothing asks for permission.
+    fn of_prompt(prompt: &Prompt) -> Vec<&str> {
+        ignored::active_fields(prompt).chain(prompt.model.as_ref().map(|_| "model")).collect()
+    }
+    for (feature, items) in
+        [(Feature::Skills, &bundle.skills), (Feature::Commands, &bundle.commands)]
+    {
+        ignored::report_fields(plan, "Pi", feature, items, of_prompt);
+        let inline = items.iter().filter(|item| item.artifact.has_inline_shell());
+        let cause = format!("Pi leaves inline shell as text in these {feature}");
+        plan.lose_each(feature, Effect::Weakened, &cause, inline.map(|item| &item.name));
+    }
+    ignored::report_fields(plan, "Pi", Feature::Mcps, &bundle.mcps, |server| {
+        server.extra.keys().map(String::as_str).filter(|key| *key != "timeout").collect()
+    });
+    let options =
+        bundle.settings.permissions.options.iter().filter(|(key, value)| {
+            *key != "additionalDirectories" && *value != "bypassPermissions"
+        });
+    let cause = "Pi runs whatever no `deny` or `ask` rule covers, and ignores these in settings.permissions";
+    plan.lose_each(Feature::Permissions, Effect::Dropped, cause, options.map(|(key, _)| key));
+}

@@ -1,0 +1,59 @@
+//! Warns where the user's own flags and config displace a part of the bundle. None of them can
+//! switch off the guard: even `--no-extensions` keeps an extension that a flag names.
+
+use super::ambient;
+use super::compile::Memo;
+use super::tools::spelled;
+use crate::artifact::Kind;
+use crate::harness::{Ambient, Effect, Feature, Launch, Start, args};
+
+pub fn adjust(start: &Start<'_>, launch: &mut Launch) {
+    let (memo, setup): (Memo, _) = (start.recipe.recall(), &start.setup);
+    let user_args = launch.user_args.clone();
+    let given = |flags: &[&'static str]| {
+        flags.iter().copied().find(|flag| args::has_flag(&user_args, flag))
+    };
+    let is_isolated = start.recipe.isolate;
+    let names_mcp =
+        args::values(&user_args, &["-e", "--extension"]).iter().any(|name| name == "builtin:mcp");
+    let without_mcp = given(&["--no-mcp"])
+        .or(given(&["--no-extensions", "-ne"]).filter(|_| !is_isolated && !names_mcp));
+    if let Some(flag) = without_mcp.filter(|_| !memo.servers.is_empty()) {
+        let message =
+            format!("{flag} switches off the bundle's servers: {}", memo.servers.join(", "));
+        launch.lose(Feature::Mcps, Effect::Dropped, message);
+    }
+    if is_isolated {
+        return;
+    }
+
+    let mut warn = |feature, noun: &str, name: &str, rival: &Ambient| {
+        let message = format!(
+            "Pi prefers {} to the bundle's {noun} `{name}`; rename one, or pass --isolate",
+            setup.paths.abbreviate(&rival.path)
+        );
+        launch.lose(feature, Effect::Dropped, message);
+    };
+    if !memo.skills.is_empty() && given(&["--no-skills", "-ns"]).is_none() {
+        let dirs = ambient::skill_dirs(setup);
+        let own = dirs.iter().flat_map(|dir| setup.ambient_in(Some(Kind::Skill), dir));
+        for rival in own.filter(|own| memo.skills.contains(&own.name)) {
+            warn(Feature::Skills, "skill", &rival.name, &rival);
+        }
+    }
+    if !memo.commands.is_empty() && given(&["--no-prompt-templates", "-np"]).is_none() {
+        for rival in ambient::commands(setup).iter().filter(|own| memo.commands.contains(&own.name))
+        {
+            warn(Feature::Commands, "command", &rival.name, rival);
+        }
+    }
+    if !memo.servers.is_empty() && without_mcp.is_none() {
+        for rival in ambient::servers(setup) {
+            if let Some(name) =
+                memo.servers.iter().find(|name| spelled(name) == spelled(&rival.name))
+            {
+                warn(Feature::Mcps, "server", name, &rival);
+            }
+        }
+    }
+}
