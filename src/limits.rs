@@ -23,6 +23,7 @@ pub const CHECKOUT_FILES: usize = 200_000;
 pub const EXTENDS_DEPTH: usize = 32;
 /// One event that a harness hands to `umbel hook`.
 pub const HOOK_INPUT_BYTES: u64 = 16 * MIB;
+pub const HOOK_INPUT_VALUES: usize = 100_000;
 
 /// Whether an error is about one of these limits, each of whose messages says so.
 pub fn is_passed(error: &crate::error::Error) -> bool {

@@ -74,6 +74,11 @@ impl Paths {
         self.data.join("bin")
     }
 
+    /// A directory for each bundle, where its hooks keep what they like.
+    pub fn hook_data(&self) -> PathBuf {
+        self.state.join("hook-data")
+    }
+
     pub fn builds(&self) -> PathBuf {
         self.cache.join("bundles")
     }

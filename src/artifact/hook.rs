@@ -1,6 +1,7 @@
 //! One handler for one event.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -95,6 +96,16 @@ impl Hook {
             timeout: map.get("timeout").map(parse_timeout).transpose()?,
             extra,
         })
+    }
+
+    /// How long Claude Code lets it run.
+    pub fn time_limit(&self) -> Duration {
+        match (self.timeout, self.event.as_str()) {
+            (Some(seconds), _) => Duration::from_secs(seconds),
+            (None, "SessionEnd") => Duration::from_millis(1500),
+            (None, "UserPromptSubmit") => Duration::from_secs(30),
+            (None, _) => Duration::from_secs(600),
+        }
     }
 
     /// The handler as an entry of Claude Code's `hooks.json`.

@@ -9,7 +9,7 @@ use std::process::Command;
 
 use crate::artifact::{Template, Transport};
 use crate::error::{Error, Result};
-use crate::harness::Dispatch;
+use crate::harness::{Dispatch, LAUNCH_DIR};
 
 pub fn run(args: &[OsString]) -> Result<()> {
     let [build, name] = args else {
@@ -24,7 +24,11 @@ pub fn run(args: &[OsString]) -> Result<()> {
             name.display()
         )));
     };
-    let expand = |value: &Template| value.expand(|name| std::env::var(name).ok());
+    let lookup = |name: &str| match name {
+        "CLAUDE_PROJECT_DIR" => std::env::var(LAUNCH_DIR).ok().or(Some(".".to_owned())),
+        _ => std::env::var(name).ok(),
+    };
+    let expand = |value: &Template| value.expand(lookup);
     let cause = Command::new(expand(command))
         .args(args.iter().map(expand))
         .envs(env.iter().map(|(name, value)| (name, expand(value))))

@@ -167,7 +167,7 @@ impl Dispatch {
     /// How many seconds a harness should give the dispatcher for an event.
     pub fn timeout_for(&self, event: &str) -> u64 {
         let hooks = self.hooks.iter().filter(|hook| hook.event == event);
-        hooks.map(|hook| hook.timeout.unwrap_or(600)).max().unwrap_or(0) + 10
+        hooks.map(|hook| hook.time_limit().as_secs()).max().unwrap_or(0) + 10
     }
 
     pub fn add_to(&self, plan: &mut Plan) {

@@ -50,7 +50,9 @@ impl ToolTable {
                 .find(|(_, claude)| claude == key)
                 .map_or(key.clone(), |(native, _)| (*native).to_owned())
         };
-        input.iter().map(|(key, value)| (respell(key), value.clone())).collect()
+        // The guard never looks at a field in the harness's spelling, so it must not take effect.
+        let judged = input.iter().filter(|(key, _)| fields.iter().all(|(native, _)| native != key));
+        judged.map(|(key, value)| (respell(key), value.clone())).collect()
     }
 
     /// The harness's tools that stand for one of Claude Code's.

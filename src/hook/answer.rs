@@ -28,8 +28,7 @@ pub fn read(event: &str, output: &Output) -> Verdict {
     let specific = &answer["hookSpecificOutput"];
     let permission = specific["permissionDecision"].as_str().filter(|_| event == "PreToolUse");
     let decision = match (permission, answer["decision"].as_str()) {
-        // On `Stop`, not continuing is what happens anyway.
-        _ if !can_block || (answer["continue"] == false && event == "Stop") => Decision::Proceed,
+        _ if !can_block => Decision::Proceed,
         _ if answer["continue"] == false => Decision::Halt(reason(answer["stopReason"].as_str())),
         (Some("deny"), _) => Decision::Block(reason(specific["permissionDecisionReason"].as_str())),
         (_, Some("block")) => Decision::Block(reason(answer["reason"].as_str())),
@@ -57,6 +56,17 @@ pub fn combine(verdicts: impl Iterator<Item = Verdict>) -> Verdict {
     })
 }
 
+/// For calls that run together or not at all: the strictest decision, and leave only if each has it.
+pub fn together(decisions: impl IntoIterator<Item = Decision>) -> Decision {
+    let joined = decisions.into_iter().reduce(|one, other| match (one, other) {
+        (Decision::Allow, Decision::Proceed) | (Decision::Proceed, Decision::Allow) => {
+            Decision::Proceed
+        }
+        (one, other) => stricter(one, other),
+    });
+    joined.unwrap_or_default()
+}
+
 pub fn stricter(one: Decision, other: Decision) -> Decision {
     let rank = |decision: &Decision| match decision {
         Decision::Proceed => 0,
@@ -66,7 +76,7 @@ pub fn stricter(one: Decision, other: Decision) -> Decision {
         Decision::Halt(_) => 4,
     };
     match (one, other) {
-        (Decision::Block(one), Decision::Block(other)) if one != other => {
+        (Decision::Block(one), Decision::Block(other)) if !one.contains(&other) => {
             Decision::Block(format!("{one}\n{other}"))
         }
         (one, other) if rank(&other) > rank(&one) => other,

@@ -3,6 +3,7 @@
 
 mod answer;
 mod guard;
+mod payload;
 mod process;
 mod runner;
 
@@ -15,9 +16,8 @@ use crate::error::{Error, Result};
 use crate::harness::{
     Decision, Dispatch, Event, Harness, Moment, RawEvent, Reply, ToolCall, Verdict,
 };
-use crate::limits;
 use crate::paths::Paths;
-use crate::session::{self, Delivery, Report};
+use crate::session::{self, Delivery, Report, State};
 
 /// The command line of `umbel hook`.
 pub struct Call<'a> {
@@ -40,7 +40,7 @@ pub fn dispatch(call: &Call<'_>, input: impl Read) -> Reply {
 }
 
 fn handle(call: &Call<'_>, input: impl Read) -> Result<Reply> {
-    let payload = read_payload(input)?;
+    let payload = payload::read(input)?;
     let paths = Paths::from_env()?;
     let dispatch = match Dispatch::read(call.build) {
         Err(_) if !call.guards => Dispatch::default(),
@@ -62,22 +62,35 @@ fn handle(call: &Call<'_>, input: impl Read) -> Result<Reply> {
         _ => Decision::Proceed,
     };
     let is_denied = matches!(ruling, Decision::Block(_));
-    report(call.harness, &mut event, is_denied, &paths);
+    let mut reports = std::mem::take(&mut event.reports);
+    if is_denied {
+        reports.iter_mut().for_each(forget_tool);
+    }
+    // Whether the turn is over is known only once the hooks have had their say.
+    let may_go_on =
+        matches!(event.moment, Some(Moment::Stop { .. })) && dispatch.has_hooks_for("Stop");
+    let done: Vec<_> = reports
+        .extract_if(.., |report| may_go_on && *report == Report::state(State::Done))
+        .collect();
+    report(call.harness, &event, &reports, &paths);
 
     let mut verdict = match &event.moment {
         Some(moment) if !is_denied => {
-            runner::run(&dispatch.hooks, moment, &event, call.build, &places)
+            runner::run(&dispatch.hooks, moment, &event, call.build, &places, &paths)
         }
         _ => Verdict::default(),
     };
+    if !matches!(verdict.decision, Decision::Block(_)) {
+        report(call.harness, &event, &done, &paths);
+    }
     let ruling = match (&event.moment, &verdict.updated_input) {
-        // A hook may not rewrite a call into one that is denied.
+        // A hook may not rewrite a call into one that is denied, nor out of needing approval.
         (Some(Moment::PreToolUse { calls }), Some(input)) => {
             let rewritten: Vec<_> = calls
                 .iter()
                 .map(|call| ToolCall { input: input.clone(), ..call.clone() })
                 .collect();
-            guard.judge(&rewritten)
+            answer::together([guard.judge(&rewritten), ruling])
         }
         _ => ruling,
     };
@@ -85,33 +98,17 @@ fn handle(call: &Call<'_>, input: impl Read) -> Result<Reply> {
     Ok(call.harness.encode(&raw, &event, &verdict))
 }
 
-fn read_payload(mut input: impl Read) -> Result<serde_json::Value> {
-    let mut bytes = Vec::with_capacity(4096);
-    input.by_ref().take(limits::HOOK_INPUT_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > limits::HOOK_INPUT_BYTES {
-        // Some harnesses take a closed pipe for a hook that failed, and carry on.
-        std::io::copy(&mut input.take(limits::TREE_BYTES), &mut std::io::sink())?;
-        return Err(Error::invalid(format!(
-            "the event is larger than the limit of {}",
-            limits::size(limits::HOOK_INPUT_BYTES)
-        )));
+fn forget_tool(report: &mut Report) {
+    if let Report::State { state, .. } = report {
+        *report = Report::state(*state);
     }
-    serde_json::from_slice(&bytes)
-        .map_err(|error| Error::invalid(format!("the event is not JSON: {error}")))
 }
 
-fn report(harness: &dyn Harness, event: &mut Event, is_denied: bool, paths: &Paths) {
-    for report in &mut event.reports {
-        if let Report::State { state, .. } = report
-            && is_denied
-        {
-            *report = Report::state(*state);
-        }
-    }
+fn report(harness: &dyn Harness, event: &Event, reports: &[Report], paths: &Paths) {
     let delivery = Delivery {
         provider: harness.profile().provider,
         provider_session_id: event.conversation.as_deref(),
-        reports: &event.reports,
+        reports,
     };
     // Even under a guard, a reporter that fails is ignored.
     let _ = catch_unwind(AssertUnwindSafe(|| session::deliver(paths, delivery)));

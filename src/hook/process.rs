@@ -63,7 +63,7 @@ impl Capture {
         std::thread::spawn(move || {
             let mut buffer = [0; 8192];
             while let (Ok(count @ 1..), Ok(mut sink)) = (pipe.read(&mut buffer), sink.lock()) {
-                if (sink.len() as u64) < limits::TEXT_BYTES {
+                if (sink.len() as u64) < limits::HOOK_INPUT_BYTES {
                     sink.extend(&buffer[..count]);
                 }
             }

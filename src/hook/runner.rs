@@ -1,17 +1,21 @@
 //! Runs the bundle's hooks for one moment, with the input that Claude Code would give them.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::guard::{self, Places};
 use super::{answer, process};
 use crate::artifact::{Handler, Hook, PLUGIN_ROOT, Rule, tools};
-use crate::harness::{Event, Moment, ToolCall, Verdict};
+use crate::harness::{Decision, Event, Moment, ToolCall, Verdict};
+use crate::paths::Paths;
 
-const DEFAULT_TIMEOUT_SECONDS: u64 = 600;
+/// A patch may touch more files than a process can have hooks running, and one that cannot start has no say.
+const MOST_AT_ONCE: usize = 32;
+
+type Variables = [(&'static str, OsString); 4];
 
 /// One input for the hooks: a patch gives one per file.
 struct Occasion<'a> {
@@ -27,38 +31,79 @@ pub fn run(
     event: &Event,
     build: &Path,
     places: &Places,
+    paths: &Paths,
 ) -> Verdict {
     if hooks.is_empty() {
         return Verdict::default();
     }
     let (name, occasions) = occasions(moment);
-    let mut jobs: Vec<(&Hook, String)> = Vec::new();
-    for occasion in &occasions {
-        let input = input(name, occasion, event, places);
+    let inputs: Vec<_> =
+        occasions.iter().map(|occasion| input(name, occasion, event, places)).collect();
+    let mut jobs: Vec<(usize, &Hook)> = Vec::new();
+    for (index, occasion) in occasions.iter().enumerate() {
+        let first = jobs.len();
         for hook in
             hooks.iter().filter(|hook| hook.event == name && applies(hook, occasion, places))
         {
             // As in Claude Code, a command that several hooks name runs once.
-            let is_same =
-                |(other, given): &(&Hook, String)| *given == input && other.handler == hook.handler;
-            if !jobs.iter().any(is_same) {
-                jobs.push((hook, input.clone()));
+            if !jobs[first..].iter().any(|(_, other)| other.handler == hook.handler) {
+                jobs.push((index, hook));
             }
         }
     }
-    let finished = std::thread::scope(|scope| {
-        let started: Vec<_> = jobs
-            .iter()
-            .map(|(hook, input)| scope.spawn(|| execute(hook, input, build, places)))
-            .collect();
-        started.into_iter().filter_map(|job| job.join().ok()?).collect::<Vec<_>>()
-    });
-    let mut verdict = answer::combine(finished.iter().map(|output| answer::read(name, output)));
-    if occasions.len() > 1 {
-        // One file's new input cannot stand for a whole patch.
-        verdict.updated_input = None;
+    if jobs.is_empty() {
+        return Verdict::default();
+    }
+    let variables = variables(event, build, places, paths);
+    let mut answers = vec![Vec::new(); occasions.len()];
+    for batch in jobs.chunks(MOST_AT_ONCE) {
+        std::thread::scope(|scope| {
+            let start = |&(index, hook): &(usize, _)| {
+                let (input, variables) = (&inputs[index], &variables);
+                (index, scope.spawn(move || execute(hook, input, variables, places)))
+            };
+            for (index, job) in batch.iter().map(start).collect::<Vec<_>>() {
+                let output = job.join().ok().flatten();
+                answers[index].extend(output.map(|output| answer::read(name, &output)));
+            }
+        });
+    }
+    let verdicts = answers.into_iter().map(|answers| answer::combine(answers.into_iter()));
+    let mut verdict = of_all(&occasions, verdicts.collect());
+    // On `Stop`, not continuing is what happens anyway.
+    if matches!((moment, &verdict.decision), (Moment::Stop { .. }, Decision::Halt(_))) {
+        verdict.decision = Decision::Proceed;
     }
     verdict
+}
+
+/// One verdict from that on each occasion.
+fn of_all(occasions: &[Occasion<'_>], mut verdicts: Vec<Verdict>) -> Verdict {
+    for (occasion, verdict) in occasions.iter().zip(&mut verdicts) {
+        verdict.updated_input.take_if(|new| occasion.call.is_some_and(|call| call.input == *new));
+    }
+    let decision = answer::together(verdicts.iter().map(|verdict| verdict.decision.clone()));
+    let mut all = Verdict { decision, ..answer::combine(verdicts.into_iter()) };
+    // One part's new input cannot stand for the whole, and the old one is not what the hook wants run.
+    if occasions.len() > 1 && all.updated_input.take().is_some() {
+        let reason = "A hook rewrote a part of this call, which cannot be applied. Make one change per call.";
+        all.decision = answer::stricter(all.decision, Decision::Block(reason.to_owned()));
+    }
+    all
+}
+
+fn variables(event: &Event, build: &Path, places: &Places, paths: &Paths) -> Variables {
+    // It outlasts the build, which is named `<bundle>-<hash>`.
+    let name = build.file_name().unwrap_or_default().to_string_lossy();
+    let data = paths.hook_data().join(name.rsplit_once('-').map_or(&*name, |(bundle, _)| bundle));
+    // Few hooks use it, and those find out.
+    let _ = crate::files::create_private_dir(&data);
+    [
+        (PLUGIN_ROOT, build.into()),
+        ("CLAUDE_PLUGIN_DATA", data.into()),
+        ("CLAUDE_PROJECT_DIR", places.launch.clone().into()),
+        ("CLAUDE_CODE_SESSION_ID", event.conversation.clone().unwrap_or_default().into()),
+    ]
 }
 
 fn occasions(moment: &Moment) -> (&'static str, Vec<Occasion<'_>>) {
@@ -135,8 +180,12 @@ fn matches(matcher: &str, subject: &str) -> bool {
     regress::Regex::new(matcher).is_ok_and(|regex| regex.find(subject).is_some())
 }
 
-fn execute(hook: &Hook, input: &str, build: &Path, places: &Places) -> Option<process::Output> {
-    let variables = [(PLUGIN_ROOT, build), ("CLAUDE_PROJECT_DIR", &places.launch)];
+fn execute(
+    hook: &Hook,
+    input: &str,
+    variables: &Variables,
+    places: &Places,
+) -> Option<process::Output> {
     let mut command = match &hook.handler {
         Handler::Shell(script) => {
             let wants_bash = hook.extra.get("shell").is_some_and(|shell| shell == "bash");
@@ -156,7 +205,7 @@ fn execute(hook: &Hook, input: &str, build: &Path, places: &Places) -> Option<pr
         }
         Handler::Other(_) => return None,
     };
-    command.envs(variables).current_dir(if places.cwd.is_dir() {
+    command.envs(variables.clone()).current_dir(if places.cwd.is_dir() {
         &places.cwd
     } else {
         &places.launch
@@ -168,11 +217,7 @@ fn execute(hook: &Hook, input: &str, build: &Path, places: &Places) -> Option<pr
         process::detach(command, input);
         return None;
     }
-    process::run(
-        command,
-        input,
-        Duration::from_secs(hook.timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS)),
-    )
+    process::run(command, input, hook.time_limit())
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ mod conformance;
 mod conventions;
 mod crush;
 mod deps;
+mod dispatcher;
 mod doctor;
 mod index;
 mod launch;
@@ -30,13 +31,4 @@ fn sandbox() -> Sandbox {
 /// A sandbox with spaces, quotes, `$` and non-ASCII letters in every path.
 fn awkward_sandbox() -> Sandbox {
     Sandbox::awkward(UMBEL)
-}
-
-/// `~/umbel`, which a test may delete.
-fn removable_umbel(sandbox: &Sandbox) -> std::path::PathBuf {
-    let path = sandbox.path("~/umbel");
-    match std::fs::hard_link(UMBEL, &path) {
-        Ok(()) => path,
-        Err(_) => sandbox.executable(path, std::fs::read(UMBEL).unwrap()),
-    }
 }

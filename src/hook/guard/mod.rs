@@ -1,6 +1,7 @@
 //! Decides a tool call by the bundle's rules. It is a guard rail, not a sandbox.
 
 mod paths;
+mod phrases;
 mod shell;
 mod words;
 mod wrappers;
@@ -26,14 +27,10 @@ pub struct Guard<'a> {
 type Unreadable = String;
 
 impl Guard<'_> {
-    /// The calls run together or not at all, so the strictest decision stands for all.
     pub fn judge(&self, calls: &[ToolCall]) -> Decision {
-        let decisions: Vec<_> =
-            calls.iter().map(|call| self.judge_one(&Subject::new(call, self.places))).collect();
-        let is_all_allowed = decisions.iter().all(|decision| *decision == Decision::Allow);
-        let counted =
-            decisions.into_iter().filter(|decision| is_all_allowed || *decision != Decision::Allow);
-        counted.fold(Decision::Proceed, super::answer::stricter)
+        super::answer::together(
+            calls.iter().map(|call| self.judge_one(&Subject::new(call, self.places))),
+        )
     }
 
     fn judge_one(&self, subject: &Subject<'_>) -> Decision {
@@ -124,11 +121,12 @@ impl<'a> Subject<'a> {
         }
         Ok(match scope {
             Scope::Whole | Scope::Opaque(_) => true,
-            Scope::Command(pattern) => self
-                .script()?
-                .commands
-                .iter()
-                .any(|command| command.spellings().any(|text| is_command(&pattern, &text))),
+            Scope::Command(pattern) => {
+                let script = self.script()?;
+                let mut spellings = script.commands.iter().flat_map(shell::Command::spellings);
+                spellings.any(|text| is_command(&pattern, &text))
+                    || phrases::any_matches(&pattern, &script.phrases)
+            }
             Scope::Path(pattern) => self.places.may_match(&pattern, self.path()?),
             Scope::Domain(pattern) => {
                 let host = host_of(self.field(&["url"])?)?;

@@ -1,7 +1,10 @@
 //! The commands and files in a shell line, found with a real Bash grammar.
 
+use std::rc::Rc;
+
 use tree_sitter::{Node, Parser};
 
+use super::phrases::Phrase;
 use super::words::{self, Word};
 use super::{Unreadable, wrappers};
 
@@ -20,6 +23,7 @@ const WRITERS: &[&str] = &["tee", "touch", "rm", "rmdir", "mv", "mkdir", "trunca
 #[derive(Debug, Default)]
 pub struct Script {
     pub commands: Vec<Command>,
+    pub phrases: Vec<Phrase>,
     pub reads: Vec<String>,
     pub writes: Vec<String>,
     /// It sets no variable and redirects into no file, so its commands are all that it does.
@@ -64,16 +68,19 @@ impl Script {
             return Err("the command is too long, or nests too many shells".to_owned());
         }
         // The grammar ends a word at a continued line, and the shell does not.
-        let line = words::join_continued(line) + "\n";
+        let line = Rc::<str>::from(words::join_continued(line) + "\n");
         let mut parser = Parser::new();
         parser
             .set_language(&tree_sitter_bash::LANGUAGE.into())
             .map_err(|error| error.to_string())?;
-        let tree = parser.parse(&line, None).filter(|tree| !tree.root_node().has_error());
+        let tree = parser.parse(&*line, None).filter(|tree| !tree.root_node().has_error());
         let tree = tree.ok_or("the command does not parse as Bash; write it more simply")?;
         // Every node is visited, so no construct can hide a command.
         let mut pending = vec![tree.root_node()];
         while let Some(node) = pending.pop() {
+            if node.kind() == "command" {
+                self.phrases.push(Phrase { line: Rc::clone(&line), start: node.start_byte() });
+            }
             self.add_node(node, &line, depth)?;
             let first = pending.len();
             pending.extend(node.named_children(&mut node.walk()));

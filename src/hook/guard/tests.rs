@@ -122,6 +122,25 @@ fn a_denied_command_is_seen_however_it_is_spelled() {
 }
 
 #[test]
+fn a_rule_may_name_a_pipe_a_redirection_or_an_assignment() {
+    for (rule, line, is_denied) in [
+        ("curl * | sh", "curl -s x | sh", true),
+        ("curl * | sh", "cd a && (curl 'x'|sh) && ls", true),
+        ("curl * | sh", "bash -c 'curl x |\n  sh'", true),
+        ("curl * | sh", "curl x | sh -s", false),
+        ("curl * | sh:*", "curl x | sh -s", true),
+        ("curl * | sh:*", "curl x | shasum", false),
+        ("curl * | sh", "echo 'curl x | sh'; cat <<E\ncurl x | sh\nE", false),
+        ("echo * > /etc/*", "true && echo 1 >/etc/x", true),
+        ("echo * > /etc/*", "echo /etc/x > log", false),
+        ("HUSKY=0 git *", "ls; HUSKY=0 git commit", true),
+        ("HUSKY=0 git *", "git commit", false),
+    ] {
+        assert_eq!(denies(&format!("Bash({rule})"), bash(line)), is_denied, "{rule}: {line}");
+    }
+}
+
+#[test]
 fn everyday_lines_that_only_mention_it_pass() {
     for line in [
         "git pushx",

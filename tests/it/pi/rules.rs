@@ -70,14 +70,13 @@ fn the_guard_outlasts_no_extensions_and_a_removed_umbel_stops_only_guarded_calls
         let mut rig = rig(fields);
         let lich = Lich::hanging();
         lich.attach(&mut rig);
-        let umbel = crate::removable_umbel(&rig);
-        rig.model
-            .on("GO", ["mkdir denied", "rm ~/umbel", "touch later"].map(|line| rig.shell(line)));
+        let lines = ["mkdir denied", "rm ../bin/umbel", "touch later"];
+        rig.model.on("GO", lines.map(|line| rig.shell(line)));
 
-        let turn = rig.command(umbel).args(["run", "--", "pi", "--no-extensions", "-p", "GO"]);
+        let turn = rig.harness().args(["--no-extensions", "-p", "GO"]);
         turn.run().success().stdout_has(Model::DONE);
 
-        assert!(!rig.exists("~/umbel") && !lich.posts().is_empty());
+        assert!(!rig.exists("../bin/umbel") && !lich.posts().is_empty());
         assert_eq!(existing(&rig, &["denied", "later"]), made);
         assert_eq!(rig.model.saw("umbel could not check this call"), made.is_empty());
     }
