@@ -85,7 +85,14 @@ impl Error {
     /// Points at a place in a file, unless the error already has a closer one.
     #[must_use]
     pub fn at(mut self, location: Location) -> Self {
-        self.location.get_or_insert_with(|| Box::new(location));
+        if self.location.is_none() {
+            // It comes with text pasted from a web page, and no snippet shows it.
+            let line = location.text.lines().nth(location.line() - 1).unwrap_or_default();
+            if line.contains(['\u{a0}', '\u{202f}']) {
+                self.hints.push("this line has a no-break space; type its spaces again".to_owned());
+            }
+            self.location = Some(Box::new(location));
+        }
         self
     }
 }

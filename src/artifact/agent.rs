@@ -28,6 +28,15 @@ pub struct Agent {
 impl Agent {
     pub fn parse(file: &Markdown) -> Result<Self> {
         let header = &file.header;
+        let is_tool_list =
+            |line: &str| line.starts_with("tools:") || line.starts_with("disallowedTools:");
+        if !file.has_header && file.body.lines().any(is_tool_list) {
+            return Err(header
+                .error(
+                    "this agent's tool list is outside any frontmatter, and would restrict nothing",
+                )
+                .hint("start the file with `---`, then its fields, then `---`"));
+        }
         let list = |name| header.get(name).map(Rule::parse_tool_list).transpose();
         Ok(Self {
             description: description_of(file)?,
@@ -48,5 +57,17 @@ impl Agent {
 
     pub fn is_restricted(&self) -> bool {
         self.tool_list().is_some() || !self.disallowed_tools.is_empty()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_title_above_the_header_does_not_free_an_agent_of_its_tool_list() {
+        let parse = |text| Agent::parse(&Markdown::parse("x.md".as_ref(), text).unwrap());
+        assert!(parse("# Critic\n---\ntools: Read\n---\n").is_err());
+        assert_eq!(parse("---\rtools: Read\r---\r").unwrap().tools, Some(vec!["Read".into()]));
     }
 }

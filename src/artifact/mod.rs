@@ -15,6 +15,8 @@ mod tree;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 pub use self::agent::Agent;
 pub use self::hook::{COMMON_EVENTS, Handler, Hook};
@@ -125,8 +127,9 @@ impl Artifact {
 /// A name that is safe as a file name, a config key and part of a tool name on every harness.
 pub fn slug(name: &str) -> String {
     const LONGEST: usize = 56;
+    let plain: String = name.nfkd().filter(|c| !is_combining_mark(*c)).collect();
     // Without these two, a C# and a C++ agent would share a name.
-    let spelled = name.to_lowercase().replace('#', "sharp").replace("++", "pp");
+    let spelled = plain.to_lowercase().replace('#', "sharp").replace("++", "pp");
     let words = spelled.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
     let mut slug = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
     slug.truncate(LONGEST);
@@ -159,6 +162,7 @@ mod tests {
         assert_eq!(slug("C++ Expert"), "cpp-expert");
         assert_eq!(slug("../CI/CD: [fast]"), "ci-cd-fast");
         assert_eq!(slug("my_server"), "my_server");
+        assert_eq!(["Revis\u{e3}o", "Revisa\u{303}o"].map(slug), ["revisao"; 2]);
         assert_eq!(slug("日本語"), "");
     }
 }

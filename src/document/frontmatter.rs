@@ -48,7 +48,7 @@ pub fn split(text: &str) -> Option<Parts> {
 
 impl Markdown {
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
-        let text = text.replace("\r\n", "\n");
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let origin = Origin::new(path, &text);
         let empty = Node { value: Value::Map(Vec::new()), origin: origin.clone(), span: 0..0 };
         let Some(parts) = split(&text) else {
@@ -156,7 +156,12 @@ mod tests {
 
     #[test]
     fn a_header_is_found_as_people_save_it() {
-        for text in ["---\na: b\n---\n", "\n \n---\r\na: b\r\n---", "--- \na: b\n---\t\nx\n---\n"] {
+        for text in [
+            "---\na: b\n---\n",
+            "---\ra: b\r---\r",
+            "\n \n---\r\na: b\r\n---",
+            "--- \na: b\n---\t\nx\n---\n",
+        ] {
             assert_eq!(header(text), json!({"a": "b"}), "{text:?}");
         }
         assert_eq!(header("# Title\n---\na: b\n---\n"), json!({}));
@@ -202,6 +207,8 @@ mod tests {
         assert!(refusal("---\nname: x\ntools: [Read\n---\n").starts_with("x.md:3: "));
         assert!(refusal("---\ndescription: x\n tools: Read\n---\n").contains("invalid YAML"));
         assert!(refusal("---\nname: x\ntools: Read\nBody").contains("between two"));
+        let pasted = Markdown::parse("x.md".as_ref(), "---\ntools:\u{a0}Read\n---\n").unwrap_err();
+        assert!(pasted.hints.concat().contains("no-break space"));
         assert!(refusal("---js\nname: x\n---\n").contains("between two"));
     }
 

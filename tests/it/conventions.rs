@@ -18,6 +18,8 @@ fn a_slip_gets_a_suggestion_and_its_line() {
     let reference = sandbox.umbel(["show", "web"]).code(3).stderr_has("`own/review`?");
     assert_eq!(reference.stderr_has("3 | skills: [own/reveiw]").stdout, "");
     sandbox.umbel(["show", "db"]).code(2).stderr_has("did you mean `skills`?");
+    bundle(&sandbox, "db", "hooks: [{event: PreToolUs, command: x}]");
+    sandbox.umbel(["build", "db"]).success().stderr_has("did you mean `PreToolUse`?");
 }
 
 #[test]

@@ -33,9 +33,7 @@ mod opencode {
         let outcome = rig.command("bash").args(["-euc", &script]).run().success();
 
         assert!(rig.model.saw("RED-THEN-GREEN") && rig.model.saw("Run the tests before"));
-        assert!(
-            rig.model.tool_results("What")[0].contains("Bash(git push:*)")
-        );
+        assert!(rig.model.tool_results("What")[0].contains("Bash(git push:*)"));
         outcome.stdout_has(xtask::Model::TITLE).stderr_has("Nothing is broken");
     }
 }

@@ -3,10 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::events::EVENTS;
 use crate::artifact::{Anchor, Handler, Hook, Kind, PLUGIN_ROOT, Permissions, Rule, Scope, tools};
 use crate::bundle::Bundle;
 use crate::harness::layout::Layout;
 use crate::harness::{Dispatch, Effect, Feature, Plan, Target, plugin};
+use crate::suggest::did_you_mean;
 
 pub const SETTINGS: &str = "settings.json";
 pub const INSTRUCTIONS: &str = "instructions.md";
@@ -116,6 +118,14 @@ fn fit(bundle: &Bundle, target: &Target<'_>, plan: &mut Plan) -> Bundle {
         let agents = bundle.agents.iter().filter(|item| item.artifact.extra.contains_key(*field));
         let cause = format!("Claude Code ignores `{field}` in a plugin's agent");
         plan.lose_each(Feature::Agents, Effect::Weakened, &cause, agents.map(|item| &item.name));
+    }
+    for item in bundle.hooks.iter().filter(|item| !EVENTS.contains(&&*item.artifact.event)) {
+        let (name, event) = (&item.name, &item.artifact.event);
+        let hint = did_you_mean(event, EVENTS).map(|hint| format!("; {hint}")).unwrap_or_default();
+        let message = format!(
+            "hook `{name}` may never run: `{event}` is no known event of Claude Code{hint}"
+        );
+        plan.lose(Feature::Hooks, Effect::Weakened, message);
     }
     for item in &bundle.commands {
         let name = plugin::command_name(bundle, &item.name);

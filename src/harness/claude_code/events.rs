@@ -9,6 +9,43 @@ use crate::error::{Error, Result};
 use crate::harness::{Decision, Event, Moment, RawEvent, Reply, ToolCall, Verdict};
 use crate::session::{Report, State};
 
+/// Claude Code ignores a hook for any other event, and says nothing.
+pub const EVENTS: &[&str] = &[
+    "ConfigChange",
+    "CwdChanged",
+    "DirectoryAdded",
+    "Elicitation",
+    "ElicitationResult",
+    "FileChanged",
+    "InstructionsLoaded",
+    "MessageDisplay",
+    "Notification",
+    "PermissionDenied",
+    "PermissionRequest",
+    "PostCompact",
+    "PostModelSwitch",
+    "PostToolBatch",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "PreCompact",
+    "PreModelSwitch",
+    "PreToolUse",
+    "SessionEnd",
+    "SessionStart",
+    "Setup",
+    "Stop",
+    "StopFailure",
+    "SubagentStart",
+    "SubagentStop",
+    "TaskCompleted",
+    "TaskCreated",
+    "TeammateIdle",
+    "UserPromptExpansion",
+    "UserPromptSubmit",
+    "WorktreeCreate",
+    "WorktreeRemove",
+];
+
 pub fn decode(raw: &RawEvent<'_>) -> Result<Event> {
     let name =
         raw.text("/hook_event_name").ok_or_else(|| Error::invalid("the event has no name"))?;
