@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use super::Lease;
 use super::build::PARTIAL;
+use super::write_back::rescue;
 use crate::error::Result;
 use crate::files;
 use crate::inputs::Inputs;
@@ -57,7 +58,12 @@ fn remove(build: &Path, paths: &Paths) -> Result<()> {
         moved => moved?,
     }
     files::remove(&aside)?;
-    files::remove(&paths.private().join(build.file_name().unwrap_or_default()))
+    remove_private(&paths.private().join(build.file_name().unwrap_or_default()), paths)
+}
+
+/// It stays while it holds a login or a setting that cannot be moved home. Each launch says so.
+fn remove_private(private: &Path, paths: &Paths) -> Result<()> {
+    if rescue(private, paths).is_ok() { files::remove(private) } else { Ok(()) }
 }
 
 /// Removes old launch records, and private files whose build is gone.
@@ -71,7 +77,7 @@ pub fn collect_records(paths: &Paths) -> Result<()> {
     for private in listing.list(&paths.private())? {
         let build = paths.builds().join(private.file_name().unwrap_or_default());
         if !build.exists() {
-            Lease::if_unused(&build, paths, || files::remove(&private))?;
+            Lease::if_unused(&build, paths, || remove_private(&private, paths))?;
         }
     }
     Ok(())

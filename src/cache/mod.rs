@@ -11,8 +11,10 @@ mod build;
 mod gc;
 mod lease;
 mod record;
+mod write_back;
 
 pub use self::build::{damage, ensure, point_by_name, touch, write_files};
 pub use self::gc::{collect, collect_records};
 pub use self::lease::Lease;
 pub use self::record::{Prepared, load, save};
+pub use self::write_back::{base_of, record_mirrors, write_back};

@@ -117,6 +117,9 @@ pub fn launch(
 ) -> Result<()> {
     let harness = invocation.harness;
     debug!("the harness is {} at {}", harness.profile().id, invocation.binary.path.display());
+    if !flags.dry_run {
+        cache::write_back(harness.profile().id, paths).iter().for_each(output::warning);
+    }
     if harness.passes_through(&invocation.args) {
         debug!("these arguments start no session, so they go through untouched");
         return finish(Spec::untouched(invocation), flags);
@@ -252,7 +255,7 @@ pub fn start(
         lease.acknowledge();
     }
 
-    spec.write_overlays().map_err(|error| how_to_launch_plain(error, harness))?;
+    spec.write_overlays(paths).map_err(|error| how_to_launch_plain(error, harness))?;
     if prepared.recipe.report {
         let new = NewSession {
             harness: profile.id,

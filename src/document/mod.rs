@@ -2,6 +2,7 @@
 
 mod frontmatter;
 mod json;
+mod json_patch;
 mod repair;
 mod yaml;
 
@@ -12,6 +13,7 @@ use serde_json::Value as Json;
 
 pub use self::frontmatter::{Markdown, Parts, render, split};
 pub use self::json::{parse_json, pretty_json};
+pub use self::json_patch::patch_json;
 pub use self::yaml::to_yaml;
 use crate::error::{Error, Location, Result};
 

@@ -24,6 +24,7 @@ mod version;
 mod claude_code;
 mod codex;
 mod crush;
+mod gemini;
 mod opencode;
 mod pi;
 
@@ -34,7 +35,7 @@ pub use self::compile::{Compiled, Options, Target, compile};
 pub use self::dispatch::{AgentTools, Dispatch, LAUNCH_DIR, PROJECT_DIR};
 pub use self::event::{Decision, Event, Moment, RawEvent, Reply, ToolCall, Verdict};
 pub use self::plan::{Content, Effect, Files, Loss, Plan, Recipe, Variable};
-pub use self::start::{Launch, Overlay, OverlayEntry, Setup, Start};
+pub use self::start::{Launch, Mirror, Overlay, OverlayEntry, Setup, Start};
 pub use self::support::{Feature, Grade, Level, Profile};
 pub use self::version::version_of;
 use crate::artifact::Kind;
@@ -49,6 +50,7 @@ pub const ALL: &[&dyn Harness] = &[
     &opencode::OpenCode,
     &crush::Crush,
     &codex::Codex,
+    &gemini::Gemini,
     &pi::Pi,
 ];
 

@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use walkdir::WalkDir;
 
@@ -188,12 +189,33 @@ impl Launch {
 pub struct Overlay {
     pub dir: PathBuf,
     pub entries: BTreeMap<PathBuf, OverlayEntry>,
+    pub mirrors: Vec<Mirror>,
+}
+
+/// A directory of an overlay that stands for one of the user's. What the harness saves in it, over
+/// a link or under a new name, is moved to the real one, unless the file there is newer.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Mirror {
+    pub dir: PathBuf,
+    pub real: PathBuf,
+    /// The names in it that are umbel's.
+    pub own: Vec<String>,
+}
+
+impl Mirror {
+    /// Whether a name is that of a lock, a half-written file or a note of umbel's.
+    pub fn is_transient(name: &str) -> bool {
+        name.starts_with(".umbel-") || name.ends_with(".tmp") || name.ends_with(".lock")
+    }
 }
 
 #[derive(Debug)]
 pub enum OverlayEntry {
     /// Readable only by the user.
     File(String),
+    /// In a [`Mirror`], an altered copy of the user's JSON file of that name. Only what the harness
+    /// changes in it is written back.
+    Derived(String),
     Dir,
     Link(PathBuf),
     Absent,
@@ -201,7 +223,7 @@ pub enum OverlayEntry {
 
 impl Overlay {
     pub fn new(dir: PathBuf) -> Self {
-        Self { dir, entries: BTreeMap::new() }
+        Self { dir, ..Self::default() }
     }
 
     /// Adds an entry, and gives its absolute path.

@@ -12,6 +12,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use self::guard::{Guard, Places};
+use crate::cache;
 use crate::error::{Error, Result};
 use crate::harness::{
     Decision, Dispatch, Event, Harness, Moment, RawEvent, Reply, ToolCall, Verdict,
@@ -73,6 +74,10 @@ fn handle(call: &Call<'_>, input: impl Read) -> Result<Reply> {
         .extract_if(.., |report| may_go_on && *report == Report::state(State::Done))
         .collect();
     report(call.harness, &event, &reports, &paths);
+    if let Some(Moment::SessionEnd { .. }) = event.moment {
+        // The next launch tries again, and can say what is wrong.
+        cache::write_back(call.harness.profile().id, &paths);
+    }
 
     let mut verdict = match &event.moment {
         Some(moment) if !is_denied => {

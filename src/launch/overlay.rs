@@ -1,12 +1,19 @@
 //! Brings a private directory up to date, while other sessions may be using it.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
+use crate::cache;
 use crate::error::Result;
 use crate::files;
 use crate::harness::{Overlay, OverlayEntry};
+use crate::paths::Paths;
 
-pub fn sync(overlay: &Overlay) -> Result<()> {
+pub fn sync(harness: &str, overlay: &Overlay, paths: &Paths) -> Result<()> {
+    let has_mirrors = !overlay.mirrors.is_empty();
+    let _lock = has_mirrors.then(|| cache::record_mirrors(harness, overlay, paths)).transpose()?;
+    let is_mirrored =
+        |path: &Path| overlay.mirrors.iter().any(|mirror| path.parent() == Some(&mirror.dir));
     let mut dirs = BTreeSet::from([overlay.dir.clone()]);
     files::create_private_dir(&overlay.dir)?;
     for (relative, entry) in &overlay.entries {
@@ -23,6 +30,7 @@ pub fn sync(overlay: &Overlay) -> Result<()> {
                     files::write_private(&path, text)?;
                 }
             }
+            OverlayEntry::Derived(text) => derive(&path, text)?,
             OverlayEntry::Dir => {
                 if path.is_symlink() {
                     files::remove(&path)?;
@@ -30,6 +38,8 @@ pub fn sync(overlay: &Overlay) -> Result<()> {
                 files::create_private_dir(&path)?;
                 dirs.insert(path);
             }
+            // The harness saved it, and it has not been written back yet.
+            OverlayEntry::Link(_) if is_mirrored(&path) && !path.is_symlink() && path.exists() => {}
             OverlayEntry::Link(target) => {
                 if std::fs::symlink_metadata(&path).is_ok_and(|found| found.is_dir()) {
                     files::remove(&path)?;
@@ -51,4 +61,17 @@ pub fn sync(overlay: &Overlay) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A change that has not been written back yet stays.
+fn derive(path: &Path, text: &str) -> Result<()> {
+    let base = cache::base_of(path);
+    let current = std::fs::read(path).ok();
+    let is_changed = current.is_some() && current != std::fs::read(&base).ok();
+    if is_changed || current.as_deref() == Some(text.as_bytes()) {
+        return Ok(());
+    }
+    // The base first: without one, the copy would pass for the harness's own file.
+    files::write_private(&base, text)?;
+    files::write_private(path, text)
 }

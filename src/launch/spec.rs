@@ -103,8 +103,9 @@ impl Spec {
     }
 
     /// Writes the private files that the launch names.
-    pub fn write_overlays(&self) -> Result<()> {
-        self.launch.overlays.iter().try_for_each(overlay::sync)
+    pub fn write_overlays(&self, paths: &Paths) -> Result<()> {
+        let id = self.harness.profile().id;
+        self.launch.overlays.iter().try_for_each(|overlay| overlay::sync(id, overlay, paths))
     }
 
     fn args(&self) -> impl Iterator<Item = &OsString> {

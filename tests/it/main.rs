@@ -9,6 +9,7 @@ mod crush;
 mod deps;
 mod dispatcher;
 mod doctor;
+mod gemini;
 mod index;
 mod launch;
 mod manual;

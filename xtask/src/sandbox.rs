@@ -56,6 +56,11 @@ impl Sandbox {
         Self::named("umbel it's \"né\" $HOME 傘-", umbel.as_ref())
     }
 
+    /// The same, for a program that refuses any path with a `"` in it.
+    pub fn awkward_without_double_quotes(umbel: impl AsRef<Path>) -> Self {
+        Self::named("umbel it's né $HOME 傘-", umbel.as_ref())
+    }
+
     fn named(prefix: &str, umbel: &Path) -> Self {
         let scratch = tempfile::Builder::new()
             .prefix(prefix)

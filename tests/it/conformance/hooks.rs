@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use super::Subject;
-use crate::awkward_sandbox;
 
 const SCRIPT: &str = r#"#!/bin/sh
 input=$(cat)
@@ -31,7 +30,7 @@ const EVENTS: [(&str, &str); 6] = [
 ];
 
 pub fn hooks_written_for_claude_code_run_unchanged(subject: &Subject) {
-    let rig = subject.rig(awkward_sandbox(), "hooks: [own/*]\nbridgeHooks: true");
+    let rig = subject.rig(subject.awkward_sandbox(), "hooks: [own/*]\nbridgeHooks: true");
     for (event, matcher) in EVENTS {
         let dir = format!("~/.config/umbel/hooks/own/{}", event.to_lowercase());
         rig.executable(format!("{dir}/run.sh"), SCRIPT);

@@ -4,7 +4,7 @@ use serde_json::json;
 use xtask::{Approval, Rig};
 
 use super::{Subject, set_bundle};
-use crate::{awkward_sandbox, sandbox};
+use crate::sandbox;
 
 /// Every expansion syntax that some harness's config has.
 const LITERAL: &str =
@@ -41,7 +41,7 @@ fn write_pool(rig: &Rig) {
 
 pub fn every_kind_reaches_the_model_and_nothing_is_written(subject: &Subject) {
     let (driver, (skill_prefix, agent_prefix)) = (subject.driver, subject.prefixes);
-    let mut rig = subject.rig(awkward_sandbox(), "");
+    let mut rig = subject.rig(subject.awkward_sandbox(), "");
     rig.env("PROBE_SECRET", SECRET);
     write_pool(&rig);
     let fields = format!(

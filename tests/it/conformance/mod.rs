@@ -49,6 +49,14 @@ impl Subject {
         self.carries(row)
     }
 
+    /// The most awkward paths that the harness itself can work in.
+    fn awkward_sandbox(&self) -> Sandbox {
+        match self.driver.takes_double_quotes() {
+            true => crate::awkward_sandbox(),
+            false => Sandbox::awkward_without_double_quotes(crate::UMBEL),
+        }
+    }
+
     /// A shimmed harness in a project that is pinned to the bundle `kit` with these fields.
     fn rig(&self, sandbox: Sandbox, fields: &str) -> Rig {
         let rig = Rig::new(sandbox, self.driver);
@@ -129,6 +137,17 @@ conformance!(
         model: ("gpt-scripted", "gpt-scripted"),
         has_hooks: true,
         command: &["exec", "$greet ARG"],
+    }
+);
+
+conformance!(
+    gemini,
+    Subject {
+        driver: &xtask::drivers::Gemini,
+        prefixes: ("", ""),
+        model: ("gemini-2.5-pro", "gemini-2.5-pro"),
+        has_hooks: true,
+        command: &["-p", "/greet ARG"],
     }
 );
 

@@ -50,6 +50,14 @@ impl Driver for Gemini {
         approval.arguments(&[], "--yolo", &["-p", prompt])
     }
 
+    fn takes_double_quotes(&self) -> bool {
+        false
+    }
+
+    fn ready_text(&self) -> Option<&'static str> {
+        Some("Type your message")
+    }
+
     fn shell(&self, command: &str) -> Step {
         Step::tool("run_shell_command", json!({ "command": command }))
     }

@@ -52,6 +52,10 @@ pub trait Driver: Sync {
     fn headless_resume(&self, prompt: &str) -> Vec<String> {
         self.headless(prompt, Approval::Everything)
     }
+    /// Whether its own tools work in a directory with a `"` in its path.
+    fn takes_double_quotes(&self) -> bool {
+        true
+    }
     /// What the screen shows once it takes a prompt.
     fn ready_text(&self) -> Option<&'static str> {
         None

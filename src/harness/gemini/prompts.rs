@@ -1,0 +1,145 @@
+//! Skills and commands in Gemini's forms.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::compile::PARTS;
+use super::text;
+use crate::artifact::{Prompt, tools};
+use crate::bundle::{Bundle, Item};
+use crate::harness::layout::Layout;
+use crate::harness::{Effect, Feature, Plan, plugin};
+
+/// The fields that change how Claude Code runs a skill or command. The others only describe it.
+const ACTIVE_FIELDS: &[&str] = &["agent", "context", "effort", "hooks", "paths", "shell"];
+
+#[derive(Serialize)]
+struct CommandFile<'a> {
+    description: &'a str,
+    prompt: String,
+}
+
+pub fn add(bundle: &Bundle, layout: &Layout<'_>, plan: &mut Plan) {
+    // Gemini runs a command's shell without a hook, so the guard would not see it.
+    let is_about_shell =
+        |tool: &str| tool == tools::BASH || tool.contains('*') && !tool.starts_with("mcp__");
+    let may_run =
+        !bundle.settings.permissions.restrictions().any(|rule| is_about_shell(&rule.tool));
+    for item in &bundle.commands {
+        let name = plugin::command_name(bundle, &item.name);
+        add_command(&name, &layout.prompt(item), Feature::Commands, may_run, plan);
+    }
+    for item in &bundle.skills {
+        let mut skill = layout.prompt(item);
+        let path = format!("skills/{}/SKILL.md", item.name);
+        if skill.manual_only {
+            // Gemini offers every skill to the model.
+            plan.files.0.remove(Path::new(&path));
+            add_command(&item.name, &skill, Feature::Skills, may_run, plan);
+            continue;
+        }
+        if skill.has_inline_shell() {
+            let message =
+                format!("Gemini CLI does not run the inline shell of skill `{}`", item.name);
+            plan.lose(Feature::Skills, Effect::Weakened, message);
+        }
+        let body = text::skill(&skill.body);
+        if body != skill.body {
+            let message = format!(
+                "Gemini CLI would expand a `${{...}}` in skill `{}`, so it is written as `$\\{{...}}`",
+                item.name
+            );
+            plan.lose(Feature::Skills, Effect::Weakened, message);
+        }
+        skill.body = body;
+        plan.files.text(path, skill.render(&item.name));
+    }
+    for (feature, items) in
+        [(Feature::Skills, &bundle.skills), (Feature::Commands, &bundle.commands)]
+    {
+        let cause = format!(
+            "Gemini CLI ignores `allowed-tools`, `model` and other fields of Claude Code's in these {feature}"
+        );
+        let weakened = items.iter().filter(|item| has_active_fields(item));
+        plan.lose_each(feature, Effect::Weakened, &cause, weakened.map(|item| &item.name));
+    }
+}
+
+fn has_active_fields(item: &Item<Prompt>) -> bool {
+    let prompt = &item.artifact;
+    !prompt.allowed_tools.is_empty()
+        || prompt.model.is_some()
+        || ACTIVE_FIELDS.iter().any(|field| prompt.extra.contains_key(*field))
+}
+
+fn add_command(name: &str, command: &Prompt, feature: Feature, may_run: bool, plan: &mut Plan) {
+    let body = &command.body;
+    let (prompt, is_complete) = translate(body, may_run);
+    if !is_complete {
+        let why =
+            if may_run { "has a form that it cannot run" } else { "would get past the guard" };
+        let message = format!("the inline shell of `/{name}` stays text on Gemini CLI: it {why}");
+        plan.lose(feature, Effect::Weakened, message);
+    }
+    let is_positional = |rest: &str| {
+        rest.starts_with(|c: char| c.is_ascii_digit()) || rest.starts_with("ARGUMENTS[")
+    };
+    if body.split('$').skip(1).any(is_positional) {
+        let message = format!(
+            "Gemini CLI gives `/{name}` its arguments as one text, and leaves `$1` and its kin as they are"
+        );
+        plan.lose(feature, Effect::Weakened, message);
+    }
+    let file = toml::to_string(&CommandFile { description: &command.description, prompt });
+    plan.files.text(format!("{PARTS}/commands/{name}.toml"), file.unwrap_or_default());
+}
+
+/// The prompt, and whether all of its inline shell will run.
+fn translate(body: &str, may_run: bool) -> (String, bool) {
+    let literal = |text: &str| text::command(text).replace("$ARGUMENTS", "{{args}}");
+    // Without a space, a mark and the arguments after it would be taken for an injection.
+    let plain = |text: &str| literal(text).replace("!{{", "! {{").replace("@{{", "@ {{");
+    let (mut prompt, mut rest) = (String::new(), body);
+    let mut is_complete = !body.contains("```!");
+    while let Some((before, after)) = rest.split_once("!`")
+        && let Some((script, after)) = after.split_once('`')
+    {
+        let stands_alone = before.is_empty() || before.ends_with(char::is_whitespace);
+        if stands_alone && may_run && is_balanced(script) && text::command(script) == script {
+            prompt += &format!("{}!{{{}}}", plain(before), plain(script));
+        } else {
+            is_complete &= !stands_alone;
+            prompt += &plain(&rest[..rest.len() - after.len()]);
+        }
+        rest = after;
+    }
+    (prompt + &plain(rest), is_complete)
+}
+
+/// Gemini finds the end of a script by counting braces.
+fn is_balanced(script: &str) -> bool {
+    let depth = script.chars().try_fold(0_usize, |depth, c| match c {
+        '{' => Some(depth + 1),
+        '}' => depth.checked_sub(1),
+        _ => Some(depth),
+    });
+    depth == Some(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_the_author_meant_to_run_runs() {
+        for (body, prompt, is_complete) in [
+            ("See !`git log $ARGUMENTS` !{rm x}", r"See !{git log {{args}}} !\{rm x}", true),
+            ("!`echo }` @$ARGUMENTS", "!`echo }` @ {{args}}", false),
+            ("`panic!` and `todo!`", "`panic!` and `todo!`", true),
+        ] {
+            assert_eq!(translate(body, true), (prompt.to_owned(), is_complete));
+        }
+        assert_eq!(translate("!`ls`", false), ("!`ls`".to_owned(), false));
+    }
+}
