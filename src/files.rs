@@ -118,6 +118,11 @@ pub fn cannot_write(path: &Path, error: &io::Error) -> Error {
 /// The start of the name of every half-written file, so that listings can pass over them.
 pub const TEMPORARY_PREFIX: &str = ".umbel-tmp-";
 
+/// A directory in `parent` for files that are then renamed into place. It goes when dropped.
+pub fn staging_dir(parent: &Path) -> Result<tempfile::TempDir> {
+    temporary().tempdir_in(parent).map_err(|error| cannot_write(parent, &error))
+}
+
 fn temporary() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(TEMPORARY_PREFIX);

@@ -10,6 +10,7 @@ mod error;
 mod files;
 #[cfg(test)]
 mod generated;
+mod import;
 mod inputs;
 mod limits;
 mod log;

@@ -26,3 +26,16 @@ pub fn target_of(file: &Path, written: &str) -> Option<PathBuf> {
     let is_plain = !inner.is_empty() && !inner.starts_with('/') && !inner.contains("..");
     file.ancestors().nth(ups + 1).filter(|_| is_plain).map(|base| base.join(inner))
 }
+
+/// Each `../` path in a document or script of `dir` that names something outside it, with that.
+pub fn paths_leaving(file: &Path, dir: &Path) -> Vec<(String, PathBuf)> {
+    let is_text =
+        |ending| ["md", "txt", "sh", "py", "js", "mjs", "ts"].iter().any(|it| ending == *it);
+    let text = file.extension().is_none_or(is_text).then(|| crate::files::read_text(file).ok()?);
+    let text = text.flatten().unwrap_or_default();
+    let paths = parent_paths(&text).into_iter().filter_map(|range| {
+        let target = target_of(file, &text[range.clone()])?;
+        (!target.starts_with(dir) && target.exists()).then(|| (text[range].to_owned(), target))
+    });
+    paths.collect()
+}

@@ -211,6 +211,11 @@ impl<'a> Anchorer<'a> {
         }
         let inside =
             candidate.boundary.as_ref().and_then(|boundary| root.strip_prefix(boundary).ok());
+        // An imported plugin lies in the pool, under its name.
+        let plugin = candidate.located.plugin.as_ref().filter(|plugin| plugin.root == root);
+        let imported =
+            plugin.filter(|it| candidate.boundary.is_none() && it.name != candidate.source());
+        let inside = inside.or(imported.map(|plugin| plugin.name.as_ref()));
         let name =
             slug(&format!("{} {}", candidate.source(), inside.unwrap_or("".as_ref()).display()));
         let mut place = format!("roots/{name}");

@@ -4,9 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use super::{Bundle, Item};
-use crate::artifact::{Prompt, parent_paths, target_of};
-use crate::files;
-use crate::source::trust::could_run;
+use crate::artifact::{Prompt, paths_leaving};
 
 /// At most one warning for `plugin:name` references, and one for paths.
 pub fn unresolved(bundle: &Bundle, plugins_in_deps: HashSet<String>) -> Vec<String> {
@@ -66,17 +64,10 @@ fn paths_out_of_reach(skill: &Item<Prompt>, bundle: &Bundle) -> Vec<String> {
     };
     let mut broken = Vec::new();
     for file in &skill.payload.own.files {
-        let is_text = could_run(&file.path) || file.path.extension().is_some_and(|it| it == "md");
-        let text = is_text.then(|| files::read_text(&file.source).ok().flatten()).flatten();
-        let text = text.unwrap_or_default();
-        let is_lost = |written: &&str| {
-            target_of(&file.source, written).is_some_and(|target| {
-                !target.starts_with(dir) && target.exists() && !keeps_its_place(&target)
-            })
-        };
-        let lost = parent_paths(&text).into_iter().map(|range| &text[range]).find(is_lost);
+        let mut leaving = paths_leaving(&file.source, dir).into_iter();
+        let lost = leaving.find(|(_, target)| !keeps_its_place(target));
         let place = format!("{}/{}", skill.origin.reference, file.path.display());
-        broken.extend(lost.map(|written| format!("{place} ({written})")));
+        broken.extend(lost.map(|(written, _)| format!("{place} ({written})")));
     }
     broken
 }

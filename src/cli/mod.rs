@@ -15,6 +15,7 @@ mod exec_server;
 mod fork;
 mod gc;
 mod hook;
+mod import;
 mod init;
 mod install;
 mod list;
@@ -22,6 +23,7 @@ mod man;
 mod outdated;
 mod output;
 mod overview;
+mod pack;
 mod progress;
 mod prompt;
 mod ps;
@@ -90,6 +92,8 @@ enum Verb {
     Try(try_source::Args),
     Adopt(adopt::Args),
     Scan(scan::Args),
+    Import(import::Args),
+    Pack(pack::Args),
     Trust(trust::Args),
     Build(build::Args),
     Gc(gc::Args),
@@ -163,6 +167,8 @@ fn dispatch(args: Vec<OsString>) -> Result<()> {
         Verb::Try(args) => try_source::run(args, &paths),
         Verb::Adopt(args) => adopt::run(args, &paths),
         Verb::Scan(args) => scan::run(args, &paths),
+        Verb::Import(args) => import::run(args, &paths),
+        Verb::Pack(args) => pack::run(args, &paths),
         Verb::Trust(args) => trust::run(args, &paths),
         Verb::Build(args) => build::run(args, &paths),
         Verb::Gc(args) => gc::run(args, &paths),

@@ -84,6 +84,12 @@ impl Node {
         Error::invalid(message).at(self.location())
     }
 
+    /// Another value that points at the same place.
+    #[must_use]
+    pub fn with(&self, value: Value) -> Self {
+        Self { value, origin: self.origin.clone(), span: self.span.clone() }
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self.value, Value::Null)
     }

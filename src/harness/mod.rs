@@ -11,6 +11,7 @@ mod event;
 mod ignored;
 mod layout;
 mod merge;
+pub mod pack;
 mod plan;
 pub mod plugin;
 mod probe;
@@ -18,6 +19,7 @@ mod skill_rules;
 mod sqlite;
 mod start;
 mod support;
+mod survey;
 mod tool_table;
 mod version;
 
@@ -37,6 +39,7 @@ pub use self::event::{Decision, Event, Moment, RawEvent, Reply, ToolCall, Verdic
 pub use self::plan::{Content, Effect, Files, Loss, Plan, Recipe, Variable};
 pub use self::start::{Launch, Mirror, Overlay, OverlayEntry, Setup, Start};
 pub use self::support::{Feature, Grade, Level, Profile};
+pub use self::survey::Survey;
 pub use self::version::version_of;
 use crate::artifact::Kind;
 use crate::bundle::Bundle;
@@ -98,6 +101,13 @@ pub trait Harness: Sync {
 
     /// The user's and the project's own config that loads beside the bundle.
     fn ambient(&self, setup: &Setup<'_>, bundle: &Bundle, isolate: bool) -> Vec<Ambient>;
+
+    /// Adds the harness's own set-up in a project or home directory to an import.
+    ///
+    /// It looks only in the harness's own places, and lists what it sees and cannot take.
+    fn import(&self, _survey: &mut Survey<'_>) -> Result<()> {
+        Ok(())
+    }
 
     /// Settings of the user's that silence umbel's hooks, each with its fix.
     fn silencers(&self, _setup: &Setup<'_>) -> Vec<Error> {

@@ -3,6 +3,7 @@
 mod ambient;
 mod compile;
 mod events;
+mod import;
 mod launch;
 mod transcript;
 
@@ -12,8 +13,8 @@ use std::path::{Path, PathBuf};
 use super::Feature::*;
 use super::Level::Supported;
 use super::{
-    Ambient, Event, Grade, Harness, Launch, Plan, Profile, RawEvent, Reply, Setup, Start, Target,
-    Verdict,
+    Ambient, Event, Grade, Harness, Launch, Plan, Profile, RawEvent, Reply, Setup, Start, Survey,
+    Target, Verdict,
 };
 use crate::bundle::Bundle;
 use crate::error::{Error, Result};
@@ -125,6 +126,10 @@ impl Harness for ClaudeCode {
 
     fn ambient(&self, setup: &Setup<'_>, bundle: &Bundle, isolate: bool) -> Vec<Ambient> {
         ambient::list(setup, compile::hides_servers(bundle, isolate), isolate)
+    }
+
+    fn import(&self, survey: &mut Survey<'_>) -> Result<()> {
+        import::survey(survey)
     }
 
     fn silencers(&self, setup: &Setup<'_>) -> Vec<Error> {

@@ -6,6 +6,7 @@ mod config_text;
 mod configure;
 mod definitions;
 mod events;
+mod import;
 mod launch;
 mod patterns;
 mod policy;
@@ -20,8 +21,8 @@ use std::path::Path;
 use super::Feature::*;
 use super::Level::{BestEffort, Supported, Unsupported};
 use super::{
-    Ambient, Event, Grade, Harness, Launch, Plan, Profile, RawEvent, Reply, Setup, Start, Target,
-    Verdict, args, sqlite,
+    Ambient, Event, Grade, Harness, Launch, Plan, Profile, RawEvent, Reply, Setup, Start, Survey,
+    Target, Verdict, args, sqlite,
 };
 use crate::bundle::Bundle;
 use crate::error::{Error, Result};
@@ -137,6 +138,10 @@ impl Harness for OpenCode {
 
     fn ambient(&self, setup: &Setup<'_>, _: &Bundle, isolate: bool) -> Vec<Ambient> {
         ambient::Sources::of(setup).list(isolate)
+    }
+
+    fn import(&self, survey: &mut Survey<'_>) -> Result<()> {
+        import::survey(survey)
     }
 
     fn silencers(&self, setup: &Setup<'_>) -> Vec<Error> {

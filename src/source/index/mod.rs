@@ -79,7 +79,8 @@ impl Index {
 impl Skipped {
     /// The path below `root`, with the line if there is one.
     pub fn place(&self, root: &Path) -> String {
-        let path = self.path.strip_prefix(root).unwrap_or(&self.path).display();
+        let path = self.path.strip_prefix(root).unwrap_or(&self.path);
+        let path = if path.as_os_str().is_empty() { ".".as_ref() } else { path }.display();
         match &self.cause.location {
             Some(location) => format!("{path}:{}", location.line()),
             None => path.to_string(),

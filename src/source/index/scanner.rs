@@ -4,10 +4,12 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
+use serde_json::json;
 
+use super::markdown::is_markdown;
 use super::walk::{Context, Role};
 use super::{Index, Skipped, leaves};
-use crate::artifact::{Kind, Links, Located};
+use crate::artifact::{Kind, Links, Located, Plugin};
 use crate::document::{Node, parse_json};
 use crate::error::{Error, Result};
 use crate::inputs::Inputs;
@@ -43,12 +45,58 @@ impl<'a> Scanner<'a> {
     }
 
     pub fn finish(self) -> Index {
-        let found = self.found.into_values().flatten().collect();
-        Index {
-            entries: leaves::assign(found, &self.root),
-            skipped: self.skipped.into_values().collect(),
-            root: self.root,
+        let found: Vec<_> = self.found.into_values().flatten().collect();
+        // The walk passes over some directories that a manifest or an adapter then names.
+        let is_taken =
+            |dir: &Path| found.iter().any(|it| it.file != dir && it.file.starts_with(dir));
+        let is_news =
+            |it: &Skipped| it.kind.is_some() || it.path == self.root || !is_taken(&it.path);
+        let skipped = self.skipped.into_values().filter(is_news).collect();
+        Index { entries: leaves::assign(found, &self.root), skipped, root: self.root }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.found.values().all(Option::is_none)
+    }
+
+    /// People set up one server, or copy one skill, for each of their harnesses. The first stays.
+    pub fn drop_repeats(&mut self) {
+        let mut first_files = HashMap::new();
+        let mut repeats = Vec::new();
+        for slot in self.found.values_mut() {
+            let is_whole = |plugin: &Plugin| plugin.parts.contains(&PathBuf::new());
+            let Some(located) = slot.as_ref().filter(|it| !it.plugin.iter().any(is_whole)) else {
+                continue;
+            };
+            let kind = located.artifact.kind();
+            let content = (kind != Kind::Mcp).then(|| json!(located.artifact).to_string());
+            let key = (kind, located.name.clone(), content);
+            let first = first_files.entry(key).or_insert_with(|| located.file.clone());
+            if *first != located.file && kind != Kind::Hook {
+                let first = first.strip_prefix(&self.root).unwrap_or(first).display();
+                let reason = format!("{kind} `{}` is taken from {first}", located.name);
+                repeats.extend(slot.take().map(|located| (kind, located.file, reason)));
+            }
         }
+        repeats.into_iter().for_each(|(kind, file, reason)| self.skip(Some(kind), &file, reason));
+    }
+
+    /// The Markdown files below a directory, for an adapter that reads them in its own way.
+    pub fn markdown_below(&mut self, kind: Kind, dir: &Path) -> Result<Vec<PathBuf>> {
+        let (mut files, mut seen) = (Vec::new(), HashSet::new());
+        let mut pending = VecDeque::from([dir.to_owned()]);
+        while let Some(path) = pending.pop_front() {
+            if !self.admits(Some(kind), &path) {
+                continue;
+            } else if !path.is_dir() {
+                files.extend(is_markdown(&path).then_some(path));
+            } else if path.canonicalize().is_ok_and(|real| !dir.starts_with(&real) || path == dir)
+                && seen.insert(path.canonicalize()?)
+            {
+                pending.extend(self.list(&path)?.unwrap_or_default());
+            }
+        }
+        Ok(files)
     }
 
     pub fn skip(&mut self, kind: Option<Kind>, path: &Path, reason: impl Into<String>) {

@@ -194,7 +194,7 @@ impl Scanner<'_> {
         })
     }
 
-    fn list(&mut self, dir: &Path) -> Result<Option<Vec<PathBuf>>> {
+    pub(super) fn list(&mut self, dir: &Path) -> Result<Option<Vec<PathBuf>>> {
         let entries = self.inputs.list(dir);
         let entries = self.or_skip(None, dir, entries)?;
         self.entries_seen += entries.as_ref().map_or(0, Vec::len);

@@ -1,6 +1,9 @@
 //! Indexing any tree, and the verbs `scan`, `import` and `pack`.
 
 mod cases;
+mod import;
+mod pack;
+mod scale;
 mod scan;
 
 use std::path::{Path, PathBuf};

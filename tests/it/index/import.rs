@@ -1,0 +1,186 @@
+//! `umbel import`
+
+use serde_json::json;
+use xtask::Sandbox;
+
+use super::{Build, case};
+use crate::{awkward_sandbox, sandbox};
+
+const POOL: &str = "~/.config/umbel";
+const SECRET: &str = "s3cr3t-value";
+
+fn pool_text(sandbox: &Sandbox) -> String {
+    Build { dir: sandbox.path(POOL), warnings: String::new() }.text()
+}
+
+fn stop_hook(command: &str) -> serde_json::Value {
+    json!({"Stop": [{"hooks": [{"type": "command", "command": command}]}]})
+}
+
+#[test]
+fn every_case_is_imported_whole_and_outlives_its_source() {
+    let sandbox = sandbox();
+    let expected = std::fs::read_to_string(case("expected.json")).unwrap();
+    let expected: serde_json::Map<_, _> = serde_json::from_str(&expected).unwrap();
+    for (name, wanted) in &expected {
+        sandbox.command("cp").arg("-R").arg(case(name)).arg("source").run().success();
+        sandbox.umbel(["import", "source", name, "--yes"]).success().lacks("Left out");
+        std::fs::remove_dir_all(sandbox.path("source")).unwrap();
+        let build = Build::of(&sandbox, name, "claude-code");
+        let listed = build.header("bundle.md");
+        for kind in super::KINDS {
+            let count = |list: &serde_json::Value| list.as_array().map(Vec::len);
+            let wanted = count(&wanted[kind]).or(wanted[kind].as_u64().map(|n| n as usize));
+            assert_eq!(count(&listed[kind]).or(Some(0)), wanted, "{name}: {kind}");
+        }
+    }
+    let build = Build::of(&sandbox, "hook-reaches-plugin-root", "claude-code");
+    assert_eq!(build.run_hook(&sandbox, "SessionStart"), "Wipe your feet.\n");
+    let build = Build::of(&sandbox, "skill-reaches-outside", "claude-code");
+    let body = build.read("skills/brew/SKILL.md");
+    let paths = body.split([' ', ',']).filter_map(|it| it.strip_prefix("${CLAUDE_PLUGIN_ROOT}/"));
+    assert_eq!(paths.filter(|path| build.dir.join(path).is_file()).count(), 2, "{body}");
+    assert!(body.contains("skill-reaches-outside:bottle-beer"), "{body}");
+}
+
+#[test]
+fn a_projects_set_up_works_elsewhere_without_its_secrets() {
+    let mut sandbox = awkward_sandbox();
+    let write = |path: &str, text: &str| sandbox.write(format!("~/shop/{path}"), text);
+    write(".claude/skills/review/SKILL.md", "See ../../../docs/style.md.\n");
+    write("docs/style.md", "STYLE\n");
+    write(".claude/agents/critic.md", "---\ntools: Read\n---\nObject.\n");
+    write(".claude/commands/git/commit.md", "Commit.\n");
+    write(".claude/hooks/say.sh", "echo said $2\n");
+    write("CLAUDE.md", "");
+    let hook = format!("sh \"$CLAUDE_PROJECT_DIR/.claude/hooks/say.sh\" --token '{SECRET}'");
+    let permissions = json!({"deny": ["Bash(rm:*)", "Raed"], "allow": ["Read"]});
+    let settings = json!({"hooks": stop_hook(&hook), "permissions": permissions, "theme": "dark"});
+    write(".claude/settings.json", &settings.to_string());
+    let allow = format!("Bash(curl -H \"Authorization: Bearer {SECRET}\":*)");
+    let local = json!({"permissions": {"allow": [allow], "deny": ["WebFetch"]}});
+    write(".claude/settings.local.json", &local.to_string());
+    let db = json!({"command": "db", "env": {"DB_PASSWORD": SECRET, "DB_HOST": "here"}});
+    write(".mcp.json", &json!({"mcpServers": {"db": db}}).to_string());
+    write(".opencode/skill/knots/SKILL.md", "Tie.\n");
+    let reader =
+        "---\nmode: subagent\ntools: {write: false}\npermission: {bash: ask}\n---\nRead.\n";
+    write(".opencode/agents/reader.md", reader);
+    write("prompts/planner.txt", "PLAN\n");
+    let headers = json!({"Authorization": "Bearer {env:WEB_TOKEN}"});
+    let config = json!({
+        "agent": {"planner": {"prompt": "{file:./prompts/planner.txt}"}, "build": {"model": "a/b"}},
+        "command": {"ship": {"template": "Ship $ARGUMENTS"}},
+        "mcp": {
+            "web": {"type": "remote", "url": "https://web.invalid", "headers": headers},
+            "off": {"type": "local", "command": ["off"], "enabled": false},
+        },
+    });
+    write("opencode.jsonc", &format!("// mine\n{config}"));
+    let source = sandbox.snapshot("~/shop");
+    let import = || sandbox.command("umbel").args(["import", "."]).cwd("~/shop");
+
+    import().run().code(5).stderr_has("echo said").lacks(SECRET);
+    assert_eq!(sandbox.snapshot(POOL).paths().filter(|path| path.extension().is_some()).count(), 0);
+    let done = import().arg("--yes").run().success().lacks(SECRET);
+    import().arg("--yes").run().code(4);
+
+    for told in [
+        "DB_PASSWORD",
+        "SAY_TOKEN",
+        "theme",
+        "Raed",
+        "CLAUDE.md",
+        "`off` is disabled",
+        "allow rules that hold a secret",
+        "`reader` loses `bash`",
+    ] {
+        assert!(done.stderr.contains(told), "{told}: {done}");
+    }
+    source.assert_unchanged();
+    assert!(!pool_text(&sandbox).contains(SECRET));
+    std::fs::remove_dir_all(sandbox.path("~/shop")).unwrap();
+    let build = Build::of(&sandbox, "shop", "claude-code");
+    assert_eq!(build.list("skills"), ["knots", "review"]);
+    assert_eq!(build.list("agents"), ["critic.md", "planner.md", "reader.md"]);
+    assert_eq!(build.list("commands"), ["git-commit.md", "ship.md"]);
+    assert_eq!(build.header("agents/reader.md")["disallowedTools"], json!(["Write", "Bash"]));
+    assert!(build.read("agents/planner.md").ends_with("PLAN\n") && build.text().contains("STYLE"));
+    assert_eq!(
+        build.json("settings.json")["permissions"]["deny"],
+        json!(["Bash(rm:*)", "WebFetch"])
+    );
+    let servers = &build.json("mcp.json")["mcpServers"];
+    assert_eq!(servers["db"]["env"]["DB_PASSWORD"], "${DB_PASSWORD}");
+    assert_eq!(servers["db"]["env"]["DB_HOST"], "here");
+    assert_eq!(servers["web"]["headers"]["Authorization"], "Bearer ${WEB_TOKEN}");
+    sandbox.env("SAY_TOKEN", "word");
+    assert_eq!(build.run_hook(&sandbox, "Stop"), "said word\n");
+}
+
+#[test]
+fn of_a_home_only_the_harnesses_own_places_are_read() {
+    let sandbox = sandbox();
+    sandbox.write("~/dotfiles/knots/SKILL.md", "Tie.\n");
+    sandbox.link("~/.claude/skills/knots", "../../dotfiles/knots");
+    sandbox.link("~/.claude/skills/home", "../..");
+    sandbox.write("~/.config/opencode/commands/ship.md", "Ship.\n");
+    sandbox.write("~/.claude/notify.sh", "echo notified\n");
+    sandbox.write("~/bin/tool.sh", "echo tool # ELSEWHERE\n");
+    let hooks = stop_hook("sh ~/.claude/notify.sh; sh ~/bin/tool.sh");
+    sandbox.write("~/.claude/settings.json", json!({"hooks": hooks}).to_string());
+    let db = json!({"db": {"command": "db"}});
+    sandbox.write("~/.claude.json", json!({"mcpServers": db, "userID": "ELSEWHERE"}).to_string());
+    let again = json!({"mcp": {"db": {"type": "local", "command": ["db"]}}});
+    sandbox.write("~/.config/opencode/opencode.json", again.to_string());
+    for file in
+        ["code/skills/x/SKILL.md", ".claude/plugins/p/SKILL.md", ".claude/.credentials.json"]
+    {
+        sandbox.write(format!("~/{file}"), "ELSEWHERE");
+    }
+    // A walk that came here would pass the limit on depth.
+    sandbox.mkdir(format!("~/{}", "d/".repeat(40)));
+
+    let done = sandbox.command("umbel").arg("import").arg(&sandbox.home).arg("mine").run();
+
+    done.success().stdout_has("1 skill, 1 hook, 1 MCP server, 1 command").lacks("limit");
+    assert!(!pool_text(&sandbox).contains("ELSEWHERE"));
+    std::fs::remove_dir_all(sandbox.path("~/.claude")).unwrap();
+    let build = Build::of(&sandbox, "mine", "claude-code");
+    assert_eq!(build.run_hook(&sandbox, "Stop"), "notified\ntool\n");
+}
+
+#[test]
+fn a_plugins_tree_is_copied_without_secrets_or_what_lies_outside_it() {
+    let sandbox = sandbox();
+    sandbox.write("kit/.claude-plugin/plugin.json", r#"{"name": "Post Office"}"#);
+    let server = json!({"post": {"command": "post", "args": ["--api-key", SECRET]}});
+    sandbox.write("kit/.mcp.json", server.to_string());
+    sandbox.write("kit/.env", SECRET);
+    sandbox.write("outside", SECRET);
+    sandbox.link("kit/away", "../outside");
+
+    let done = sandbox.umbel(["import", "kit", "--yes"]).success();
+
+    done.stderr_has("POST_API_KEY").stderr_has(".env: may hold").stderr_has("away: a link");
+    assert!(sandbox.exists(format!("{POOL}/plugins/post-office/post-office/.mcp.json")));
+    assert!(!pool_text(&sandbox).contains(SECRET));
+}
+
+#[test]
+fn what_cannot_be_imported_writes_nothing() {
+    let sandbox = sandbox();
+    sandbox.mkdir("empty");
+    sandbox.write("kit/skills/one/SKILL.md", "One.\n");
+    sandbox.mkdir(format!("{POOL}/agents/kit"));
+    let before = sandbox.snapshot(POOL);
+    sandbox.umbel(["import", "absent"]).code(3);
+    sandbox.umbel(["import", "empty"]).code(2);
+    sandbox.umbel(["import", "kit", "../up"]).code(2);
+    sandbox.umbel(["import", "kit"]).code(4);
+    before.assert_unchanged();
+
+    sandbox.write(format!("{POOL}/bundles"), "A file, so the last step fails.");
+    sandbox.umbel(["import", "kit", "other"]).code(1);
+    assert!(!sandbox.exists(format!("{POOL}/skills/other")));
+}
