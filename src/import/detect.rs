@@ -47,16 +47,19 @@ pub fn secrets_in(text: &str) -> Vec<(&str, Range<usize>)> {
     let mut found = Vec::new();
     let (mut at, mut previous) = (0, "");
     for word in text.split([' ', '\t', '\n', '"', '\'', '&', '?', ';', ',', '(', ')', '{', '}']) {
-        let follows_name = previous.starts_with("--") && !previous.contains('=')
-            || previous.ends_with(':')
-            || after_scheme(&format!("{previous} ")) > 0;
-        let name = previous.trim_end_matches(':');
-        let name = if after_scheme(&format!("{name} ")) > 0 { "bearer" } else { name };
-        let is_scheme = after_scheme(&format!("{word} ")) > 0;
-        let is_reference = text[..at].ends_with("${");
-        if follows_name && !is_scheme && is_secret_name(name) && is_literal(word, name) {
-            found.extend((!is_reference).then_some((name, at..at + word.len())));
-        } else if let Some((name, range)) = secret_in_word(word) {
+        let is_scheme = |word: &str| after_scheme(&format!("{word} ")) > 0;
+        let name = match previous {
+            _ if previous.rsplit([':', '=']).next().is_some_and(is_scheme) => "bearer",
+            _ if previous.starts_with("--") && !previous.contains('=') => previous,
+            // In a message such as `secret: blocked`, a plain word follows.
+            _ if word.bytes().all(|b| b.is_ascii_alphabetic()) => "",
+            _ => previous.strip_suffix(':').unwrap_or_default(),
+        };
+        let is_named = !is_scheme(word) && is_secret_name(name) && is_literal(word, name);
+        let secret = if is_named { Some((name, 0..word.len())) } else { secret_in_word(word) };
+        // A guard that looks for secrets spells them as patterns.
+        let is_pattern = !word.contains("://") && word.contains(['[', '|', '*', '\\']);
+        if let Some((name, range)) = secret.filter(|_| !is_pattern && !text[..at].ends_with("${")) {
             found.push((name, at + range.start..at + range.end));
         }
         if !word.is_empty() {

@@ -205,7 +205,8 @@ mod tests {
             ("USE_AUTH", "false"),
             ("MODEL", "claude-sonnet-4-5-20250929"),
             ("", "https://host:8080/@scope/name"),
-            ("", "--token=${TOKEN}"),
+            ("", "--token=${TOKEN:-not-set}"),
+            ("", "grep -E 'password=[a-z]+' && echo 'secret: blocked'"),
         ] {
             assert_eq!(Secrets::default().in_value(name, value, OWNER), value);
         }

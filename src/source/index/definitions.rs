@@ -54,6 +54,7 @@ impl Scanner<'_> {
         for event in
             events.unwrap_or_default().iter().filter(|event| event.value.scalar().is_none())
         {
+            self.count(event.value.items().len(), 0)?;
             for group in event.value.items() {
                 let Some(handlers) = group.get("hooks") else {
                     let cause =
@@ -61,6 +62,7 @@ impl Scanner<'_> {
                     self.skip_for(Some(Kind::Hook), &file, cause);
                     continue;
                 };
+                self.count(handlers.items().len(), 0)?;
                 for handler in handlers.items() {
                     self.add_entry(Kind::Hook, handler, owner, || {
                         let hook = Hook::parse_handler(&event.name, group.get("matcher"), handler)?;
@@ -76,7 +78,9 @@ impl Scanner<'_> {
         let map = json.field("mcpServers").map_or(json, |wrapper| &wrapper.value);
         let servers = self.or_skip(Some(Kind::Mcp), &map.location().path, map.fields("mcpServers"));
         let is_comment = |name: &str| name.starts_with(['_', '/', '$']);
-        for server in servers?.unwrap_or_default() {
+        let servers = servers?.unwrap_or_default();
+        self.count(servers.len(), 0)?;
+        for server in servers {
             if !(is_comment(&server.name) && server.value.fields("").is_err()) {
                 self.add_entry(Kind::Mcp, &server.value, owner, || {
                     Ok((server.name.clone(), Artifact::Mcp(Server::parse(&server.value)?)))

@@ -44,10 +44,10 @@ pub fn assign(mut found: Vec<Located>, root: &Path) -> Vec<Entry> {
             if round + 1 < SPELLINGS && (taken.contains(&wish) || !is_one_file) {
                 continue;
             }
+            let leaf = &spellings[claimants[0]][round];
+            let numbered = (2..).map(|number| format!("{leaf}-{number}"));
+            let mut options = [leaf.clone()].into_iter().chain(numbered);
             for index in claimants {
-                let leaf = &spellings[index][round];
-                let numbered = (2..).map(|number| format!("{leaf}-{number}"));
-                let mut options = [leaf.clone()].into_iter().chain(numbered);
                 leaves[index] = options.find(|leaf| taken.insert(key(index, leaf)));
             }
         }

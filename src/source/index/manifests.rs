@@ -22,6 +22,7 @@ impl Scanner<'_> {
         context: &mut Context,
     ) -> Result<bool> {
         if let Some(marketplace) = self.json(None, &dir.join(".claude-plugin/marketplace.json"))? {
+            self.count(marketplace.get("plugins").map_or(0, |list| list.items().len()), 0)?;
             self.read_marketplace(dir, &marketplace, context);
         }
         let file = dir.join(".claude-plugin/plugin.json");
@@ -97,7 +98,9 @@ impl Scanner<'_> {
     fn read_listed_parts(&mut self, dir: &Path, manifest: &Node, context: &Context) -> Result<()> {
         for kind in Kind::ALL {
             let field = if kind == Kind::Mcp { "mcpServers" } else { kind.plural() };
-            for item in manifest.get(field).map(Node::items).unwrap_or_default() {
+            let items = manifest.get(field).map(Node::items).unwrap_or_default();
+            self.count(items.len(), 0)?;
+            for item in items {
                 match (kind, &item.value) {
                     (Kind::Hook, Value::Map(_)) => self.plugin_hooks(item, &context.plugin)?,
                     (Kind::Mcp, Value::Map(_)) => self.plugin_servers(item, &context.plugin)?,

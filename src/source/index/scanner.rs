@@ -21,7 +21,7 @@ pub struct Scanner<'a> {
     pub(super) inputs: &'a Inputs,
     /// By canonical file, and by name within a file that defines several.
     found: IndexMap<(Kind, PathBuf, String), Option<Located>>,
-    skipped: IndexMap<(PathBuf, String), Skipped>,
+    skipped: IndexMap<(PathBuf, Option<usize>, String), Skipped>,
     pub(super) visited: HashSet<(PathBuf, Role)>,
     /// Directories behind links come last, so that an artifact is known by its real path.
     pub(super) deferred: VecDeque<(PathBuf, Context)>,
@@ -104,7 +104,8 @@ impl<'a> Scanner<'a> {
     }
 
     pub fn skip_for(&mut self, kind: Option<Kind>, path: &Path, cause: Error) {
-        let key = (path.to_owned(), cause.to_string());
+        let start = cause.location.as_ref().map(|location| location.span.start);
+        let key = (path.to_owned(), start, cause.message.clone());
         let skipped = Skipped { path: path.to_owned(), kind, cause };
         let known = self.skipped.entry(key).or_insert(skipped);
         known.kind = known.kind.or(kind);

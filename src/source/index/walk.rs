@@ -197,14 +197,20 @@ impl Scanner<'_> {
     pub(super) fn list(&mut self, dir: &Path) -> Result<Option<Vec<PathBuf>>> {
         let entries = self.inputs.list(dir);
         let entries = self.or_skip(None, dir, entries)?;
-        self.entries_seen += entries.as_ref().map_or(0, Vec::len);
         let depth = dir.strip_prefix(&self.root).map_or(0, |inside| inside.iter().count());
+        self.count(entries.as_ref().map_or(0, Vec::len), depth)?;
+        Ok(entries)
+    }
+
+    /// Counts entries of a directory or of a JSON file against the limits.
+    pub(super) fn count(&mut self, entries: usize, depth: usize) -> Result<()> {
+        self.entries_seen += entries;
         let limit = if self.entries_seen > limits::TREE_ENTRIES {
-            format!("{} files", limits::TREE_ENTRIES)
+            format!("{} entries", limits::TREE_ENTRIES)
         } else if depth > limits::TREE_DEPTH {
             format!("{} levels", limits::TREE_DEPTH)
         } else {
-            return Ok(entries);
+            return Ok(());
         };
         Err(Error::invalid(format!("{} holds more than the limit of {limit}", self.root.display()))
             .hint("name the directory that holds the artifacts; in a coordinate, with #SUBPATH"))

@@ -141,11 +141,17 @@ fn a_source_past_a_limit_is_refused() {
     sandbox.mkdir(format!("deep/{}", "d/".repeat(40)));
     let large = std::fs::File::create(sandbox.write("large/SKILL.md", "")).unwrap();
     large.set_len(5 << 20).unwrap();
+    sandbox.write("long/hooks/hooks.json", format!("{{\"Stop\": [{}]}}", "1,".repeat(30_000)));
     let first = sandbox.write("wide/first", "");
     for number in 0..20_000 {
         std::fs::hard_link(&first, first.with_file_name(number.to_string())).unwrap();
     }
-    for (dir, limit) in [("deep", "32 levels"), ("large", "4 MiB"), ("wide", "20000 files")] {
+    for (dir, limit) in [
+        ("deep", "32 levels"),
+        ("large", "4 MiB"),
+        ("wide", "20000 entries"),
+        ("long", "20000 entries"),
+    ] {
         sandbox.umbel(["scan", dir]).code(2).stderr_has(limit);
     }
 }
