@@ -27,6 +27,7 @@ pub struct Options {
 }
 
 /// What a build is made for.
+#[derive(Clone)]
 pub struct Target<'a> {
     pub profile: &'static Profile,
     /// Where the build will be.

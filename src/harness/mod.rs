@@ -25,6 +25,7 @@ mod version;
 
 mod claude_code;
 mod codex;
+mod copilot;
 mod crush;
 mod gemini;
 mod opencode;
@@ -53,6 +54,7 @@ pub const ALL: &[&dyn Harness] = &[
     &opencode::OpenCode,
     &crush::Crush,
     &codex::Codex,
+    &copilot::Copilot,
     &gemini::Gemini,
     &pi::Pi,
 ];

@@ -5,6 +5,7 @@ mod cache;
 mod claude_code;
 mod conformance;
 mod conventions;
+mod copilot;
 mod crush;
 mod deps;
 mod dispatcher;

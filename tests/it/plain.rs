@@ -109,6 +109,6 @@ on_the_real!(
 );
 on_the_real!(crush, Crush, runs_its_tools);
 on_the_real!(codex, Codex, runs_its_tools);
-on_the_real!(copilot, Copilot, runs_its_tools);
+on_the_real!(copilot, Copilot, runs_its_tools, takes_a_prompt_on_screen);
 on_the_real!(gemini, Gemini, runs_its_tools);
 on_the_real!(pi, Pi, runs_its_tools);

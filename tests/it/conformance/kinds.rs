@@ -135,7 +135,13 @@ pub fn a_command_expands(subject: &Subject) {
         "~/.config/umbel/commands/own/greet/COMMAND.md",
         "---\ndescription: Greets\nargument-hint: [who] [how]\n---\nCOMMAND-BODY for $ARGUMENTS.\n",
     );
-    if subject.carries("commands") {
+    if let [line] = subject.command
+        && subject.carries("commands")
+    {
+        let terminal = rig.tui();
+        terminal.submit(line).wait_for(xtask::Model::DONE);
+        assert!(rig.model.saw("COMMAND-BODY for ARG."), "{}", terminal.screen());
+    } else if subject.carries("commands") {
         let outcome = rig.harness().args(subject.command).run().success();
         assert!(rig.model.saw("COMMAND-BODY for ARG."), "{outcome}");
     } else {

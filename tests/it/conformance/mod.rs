@@ -22,6 +22,7 @@ pub struct Subject {
     /// Whether the tested version can run umbel's guard, hooks and reporter.
     has_hooks: bool,
     /// The arguments that run the command `greet` with the argument `ARG`, without a terminal.
+    /// For a harness that has commands only on its screen, the one line to type there.
     command: &'static [&'static str],
 }
 
@@ -137,6 +138,17 @@ conformance!(
         model: ("gpt-scripted", "gpt-scripted"),
         has_hooks: true,
         command: &["exec", "$greet ARG"],
+    }
+);
+
+conformance!(
+    copilot,
+    Subject {
+        driver: &xtask::drivers::Copilot,
+        prefixes: ("", "kit:"),
+        model: ("m2", "m2"),
+        has_hooks: true,
+        command: &["/kit:greet ARG"],
     }
 );
 

@@ -24,6 +24,8 @@ impl Driver for Copilot {
         // A first start unpacks 235 MB, so all tests share the place.
         let unpacked = sandbox.mkdir(crate::install::harnesses().join("copilot/unpacked"));
         sandbox.link("~/.cache/copilot", unpacked);
+        let trust = json!({ "trustedFolders": [sandbox.project] });
+        sandbox.write("~/.copilot/config.json", trust.to_string());
         sandbox
             .env("COPILOT_OFFLINE", "true")
             .env("COPILOT_PROVIDER_BASE_URL", format!("{url}/v1"))
@@ -42,6 +44,10 @@ impl Driver for Copilot {
 
     fn headless(&self, prompt: &str, approval: Approval) -> Vec<String> {
         approval.arguments(&["-s"], "--allow-all", &["-p", prompt])
+    }
+
+    fn ready_text(&self) -> Option<&'static str> {
+        Some("/ commands")
     }
 
     fn shell(&self, command: &str) -> Step {

@@ -1,0 +1,165 @@
+//! The build: the plugin, with `mcp.json` and `instructions/` beside it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::servers::{self, LateServer};
+use super::{agents, rules};
+use crate::artifact::{COMMON_EVENTS, Handler, Hook, Kind, Prompt, Rule};
+use crate::bundle::Bundle;
+use crate::harness::layout::Layout;
+use crate::harness::{Dispatch, Effect, Feature, Plan, Target, ignored, plugin, skill_rules};
+
+pub const INSTRUCTIONS: &str = "instructions";
+/// Copilot drops a skill with a longer description.
+const DESCRIPTION_CHARS: usize = 1024;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Memo {
+    /// The rules and tool lists that hold only while hooks run.
+    pub guarded: Vec<String>,
+    pub allowed: Vec<String>,
+    pub has_hooks: bool,
+    pub has_instructions: bool,
+    /// The names in Copilot's one list of skills and commands.
+    pub skills: Vec<String>,
+    pub servers: Vec<String>,
+    pub late_servers: Vec<LateServer>,
+}
+
+pub fn plan(bundle: &Bundle, target: &Target<'_>) -> Plan {
+    let mut plan = Plan::default();
+    let bundle = &skill_rules::without_denied(bundle);
+    let layout = Layout::new(bundle, Some(target.dir), &[Kind::Agent, Kind::Command]);
+    plan.files = layout.files();
+    plugin::add_manifest(&mut plan.files, bundle, &target.version);
+    // A flag and its value are always one word: several would swallow the words after them.
+    plan.arg(format!("--plugin-dir={}", target.dir));
+
+    let skills = add_prompts(bundle, &layout, target, &mut plan);
+    if let Some(text) = &bundle.instructions {
+        // The blank line keeps a leading `---` from being read as front matter.
+        let file = format!("{INSTRUCTIONS}/{}.instructions.md", bundle.name);
+        plan.files.text(file, format!("\n{}\n", layout.text(text)));
+    }
+    let model = bundle.settings.model.as_deref();
+    if let Some(model) = model.and_then(|name| target.model(name, |_| true, &mut plan)) {
+        plan.arg(format!("--model={model}"));
+    }
+
+    let mut dispatch = Dispatch::new(bundle, target);
+    dispatch.permissions = rules::translate(&bundle.settings.permissions, &mut plan);
+    dispatch.carry_hooks(bundle, COMMON_EVENTS, target, &mut plan);
+    agents::add(bundle, &layout, &mut dispatch, target, &mut plan);
+    let late_servers = servers::add(bundle, &dispatch, target, &mut plan);
+    let has_hooks = add_hooks(&dispatch, target, &mut plan);
+
+    let permissions = &bundle.settings.permissions;
+    let lists = dispatch.agents.keys().map(|name| format!("the tools of agent `{name}`"));
+    plan.remember(&Memo {
+        guarded: permissions.restrictions().map(Rule::to_string).chain(lists).collect(),
+        allowed: dispatch.permissions.allow.iter().map(Rule::to_string).collect(),
+        has_hooks,
+        has_instructions: bundle.instructions.is_some(),
+        skills,
+        servers: dispatch.servers.into_keys().collect(),
+        late_servers,
+    });
+    plan
+}
+
+/// Writes the skills and commands, and gives their names.
+fn add_prompts(
+    bundle: &Bundle,
+    layout: &Layout<'_>,
+    target: &Target<'_>,
+    plan: &mut Plan,
+) -> Vec<String> {
+    let mut names = Vec::new();
+    for item in &bundle.skills {
+        let text = fit(layout.prompt(item)).render(&item.name);
+        plan.files.text(format!("skills/{}/SKILL.md", item.name), text);
+        names.push(item.name.clone());
+    }
+    for item in &bundle.commands {
+        let name = plugin::command_name(bundle, &item.name);
+        if name != item.name {
+            let message =
+                format!("command `{}` is called `{name}`, since a skill has its name", item.name);
+            plan.lose(Feature::Commands, Effect::Weakened, message);
+        }
+        plan.files.text(format!("commands/{name}.md"), fit(layout.prompt(item)).render(&name));
+        names.push(name);
+    }
+    let title = target.profile.title;
+    for (feature, items) in
+        [(Feature::Skills, &bundle.skills), (Feature::Commands, &bundle.commands)]
+    {
+        ignored::report_fields(plan, title, feature, items, |prompt| {
+            let allowed = (!prompt.allowed_tools.is_empty()).then_some("allowed-tools");
+            let model = prompt.model.as_ref().map(|_| "model");
+            ignored::active_fields(prompt).chain(allowed).chain(model).collect()
+        });
+        let inline = items.iter().filter(|item| item.artifact.has_inline_shell());
+        let cause = format!("{title} does not run the inline shell in these {feature}");
+        plan.lose_each(feature, Effect::Weakened, &cause, inline.map(|item| &item.name));
+    }
+    names
+}
+
+/// One field of the wrong type makes Copilot drop a skill, so only those that it uses are kept.
+fn fit(mut prompt: Prompt) -> Prompt {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let written = std::mem::take(&mut prompt.extra);
+    if let Some(hint) = written.get("argument-hint").filter(|hint| !hint.is_null()) {
+        // YAML reads the usual `[file]` as a list.
+        let listed = hint.as_array().map(|words| words.iter().map(text).collect::<Vec<_>>());
+        let hint = listed.map_or_else(|| text(hint), |words| format!("[{}]", words.join(", ")));
+        prompt.extra.insert("argument-hint".into(), hint.into());
+    }
+    let is_off =
+        |flag: &Value| ["false", "no", "off"].contains(&text(flag).to_lowercase().as_str());
+    if written.get("user-invocable").is_some_and(is_off) {
+        prompt.extra.insert("user-invocable".into(), false.into());
+    }
+    let mut units = 0;
+    prompt.description.retain(|c| {
+        units += c.len_utf16();
+        units <= DESCRIPTION_CHARS
+    });
+    (prompt.allowed_tools, prompt.model) = (Vec::new(), None);
+    prompt.mark_edited();
+    prompt
+}
+
+/// The hook that calls the dispatcher. One that times out lets the call through, so a guard gets long.
+pub fn dispatcher(event: &str, command: String, seconds: u64, guards: bool) -> Hook {
+    Hook {
+        event: event.to_owned(),
+        // An empty one voids the file, and `*` matches no notification.
+        matcher: ".*".to_owned(),
+        handler: Handler::Shell(command),
+        timeout: Some(seconds.max(if guards { 600 } else { 0 })),
+        extra: Map::new(),
+    }
+}
+
+/// Subscribes the dispatcher to each event that something needs, and says whether there is any.
+fn add_hooks(dispatch: &Dispatch, target: &Target<'_>, plan: &mut Plan) -> bool {
+    const REPORTED: &[&str] = &["PostToolUseFailure", "Notification", "ErrorOccurred"];
+    let hooks = COMMON_EVENTS.iter().chain(REPORTED).filter_map(|&event| {
+        let guards = event == "PreToolUse" && (dispatch.guards() || !dispatch.agents.is_empty());
+        let allows = event == "PreToolUse" && !dispatch.permissions.allow.is_empty();
+        // What was saved in the isolated home goes back when the session ends.
+        let saves = event == "SessionEnd" && target.isolate;
+        (guards || allows || saves || target.report || dispatch.has_hooks_for(event)).then(|| {
+            dispatcher(event, target.hook_command("", guards), dispatch.timeout_for(event), guards)
+        })
+    });
+    let hooks: Vec<_> = hooks.collect();
+    if !hooks.is_empty() {
+        plan.files.json("hooks/hooks.json", &json!({"hooks": plugin::hook_groups(&hooks)}));
+        dispatch.add_to(plan);
+    }
+    !hooks.is_empty()
+}

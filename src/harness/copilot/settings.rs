@@ -1,0 +1,93 @@
+//! Where Copilot's config is, and the settings in it that bear on the bundle's rules.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::harness::{Setup, args};
+
+pub const HOME: &str = "COPILOT_HOME";
+/// The older spelling of [`HOME`].
+pub const HOME_FLAG: &str = "--config-dir";
+pub const SETTINGS: &str = "settings.json";
+pub const SESSIONS: &str = "session-state";
+pub const TRANSCRIPT: &str = "events.jsonl";
+
+const MANAGED: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/GitHubCopilot/managed-settings.json"
+} else {
+    "/etc/github-copilot/managed-settings.json"
+};
+
+pub fn home(setup: &Setup<'_>) -> PathBuf {
+    setup.dir(HOME, ".copilot")
+}
+
+pub struct Places<'a> {
+    pub setup: &'a Setup<'a>,
+    pub home: PathBuf,
+    /// Where the session runs, and the directories above it up to the repository's root.
+    pub project: Vec<PathBuf>,
+}
+
+impl<'a> Places<'a> {
+    pub fn of(setup: &'a Setup<'a>, user_args: &[OsString]) -> Self {
+        let joined = user_args.iter().filter_map(|arg| arg.to_str()?.strip_prefix("-C"));
+        let joined =
+            joined.filter(|dir| !dir.is_empty() && !dir.starts_with('=')).map(OsString::from);
+        let moved = args::values(user_args, &["-C"]).into_iter().chain(joined).next_back();
+        let cwd = moved.and_then(|dir| setup.paths.cwd.join(dir).canonicalize().ok());
+        let cwd = cwd.as_ref().unwrap_or(&setup.paths.cwd);
+        // umbel's project may start at a pin, but Copilot's starts at the repository.
+        let above = cwd.ancestors().position(|dir| dir.join(".git").exists()).unwrap_or(0);
+        let given = args::values(user_args, &[HOME_FLAG]).pop();
+        Self {
+            setup,
+            home: given.map_or_else(|| home(setup), |dir| cwd.join(dir)),
+            project: cwd.ancestors().take(above + 1).map(Path::to_owned).collect(),
+        }
+    }
+
+    /// Each of the project's settings files, with the local one that overrides it first.
+    pub fn project_settings(&self) -> impl Iterator<Item = [PathBuf; 2]> {
+        let dirs =
+            self.project.iter().flat_map(|dir| [dir.join(".github/copilot"), dir.join(".claude")]);
+        dirs.map(|dir| [dir.join("settings.local.json"), dir.join(SETTINGS)])
+    }
+
+    fn read(&self, file: &Path) -> Value {
+        self.setup.read_json(file).unwrap_or_default()
+    }
+
+    /// The setting that stops a plugin's hooks. The user's own `disableAllHooks` does not. A
+    /// project's does once its folder is trusted, which can happen after the launch.
+    pub fn silencer(&self) -> Option<String> {
+        if self.read(MANAGED.as_ref())["allowManagedHooksOnly"] == true {
+            return Some(format!("`allowManagedHooksOnly` in {MANAGED}"));
+        }
+        self.project_settings().find_map(|files| {
+            let mut set = files
+                .iter()
+                .filter_map(|file| Some((self.read(file)["disableAllHooks"].as_bool()?, file)));
+            let (is_disabled, file) = set.next()?;
+            is_disabled.then(|| format!("`disableAllHooks` in {}", file.display()))
+        })
+    }
+
+    /// A setting that denies what a hook's `allow` would let through.
+    pub fn denial(&self) -> Option<String> {
+        let own = [self.home.join(SETTINGS), self.home.join("config.json"), MANAGED.into()];
+        own.into_iter().chain(self.project_settings().flatten()).find_map(|file| {
+            let settings = self.read(&file);
+            // Copilot takes no rules from Claude Code's file.
+            let is_claudes = file.parent().is_some_and(|dir| dir.ends_with(".claude"));
+            let keys = ["/deniedUrls", "/denied_urls", "/permissions/deny", "/permissions/ask"];
+            let is_filled = |key: &&&str| {
+                settings.pointer(key).and_then(Value::as_array).is_some_and(|list| !list.is_empty())
+            };
+            let key = keys[..if is_claudes { 2 } else { 4 }].iter().find(is_filled)?;
+            Some(format!("`{}` in {}", key[1..].replace('/', "."), file.display()))
+        })
+    }
+}

@@ -1,0 +1,159 @@
+//! Rules, tool lists and hooks where Copilot's own ways differ from Claude Code's.
+
+use serde_json::json;
+use xtask::{Approval, Step};
+
+use super::{POOL, define, made, pin, rig};
+
+#[test]
+#[ignore = "needs the real Copilot CLI"]
+fn an_allow_rule_skips_the_prompt_but_never_a_deny_rule_of_the_users() {
+    let allow = "['Bash(mkdir -p a/*)', 'Bash(touch:*)', 'Edit(/open.txt)', mcp__srv]";
+    let servers = ["srv", "srv-two"]
+        .map(|name| json!({"name": name, "command": "xtask", "args": ["mcp-server", name]}));
+    let rig =
+        rig(&format!("mcps: {}\nsettings: {{permissions: {{allow: {allow}}}}}", json!(servers)));
+    rig.write(format!("{POOL}/config.toml"), "report = false\n");
+    let veto = r#"grep -q vetoed && echo '{"permissionDecision":"deny"}'; true"#;
+    let hooks =
+        json!({"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": veto}]}]}});
+    rig.write("~/.copilot/hooks/mine.json", hooks.to_string());
+    let commands =
+        ["mkdir -p a/b", "mkdir other", "touch vetoed"].map(|command| rig.shell(command));
+    let writes = ["open.txt", "closed.txt"].map(|file| rig.write_file(file, "x"));
+    let pings = ["srv", "srv-two"].map(|server| rig.driver.mcp(server, "ping"));
+    rig.model.on("GO", commands.into_iter().chain(writes).chain(pings));
+    rig.model.on("OWN", [rig.shell("touch denied")]);
+
+    rig.headless("GO", Approval::Configured).run().success();
+    let own = rig.headless("OWN", Approval::Everything).arg("--deny-tool=shell(touch:*)");
+    own.run().success().stderr_has("would override --deny-tool");
+
+    assert_eq!(made(&rig, "a/b other vetoed open.txt closed.txt denied"), ["a/b", "open.txt"]);
+    assert!(rig.model.saw("pong srv ping") && !rig.model.saw("pong srv-two"));
+}
+
+#[test]
+#[ignore = "needs the real Copilot CLI"]
+fn what_switches_the_guard_off_refuses_the_launch() {
+    let rig = rig("settings: {permissions: {deny: ['Bash(touch:*)']}}");
+    let off = r#"{"disableAllHooks": true}"#;
+    rig.write("~/.copilot/settings.json", off);
+    rig.turn("OWN", [rig.shell("touch own"), rig.shell("mkdir control")]).success();
+    rig.harness().arg("init").run().code(2).stderr_has("`copilot init` switches off the guard");
+
+    rig.write(".claude/settings.json", off);
+    rig.model.on("GO", [rig.shell("touch unguarded")]);
+    let launch = || rig.headless("GO", Approval::Everything);
+    launch().run().code(2).stderr_has(".claude/settings.json").stderr_has("Bash(touch:*)");
+    let from_outside = launch().env("UMBEL_BUNDLE", "kit").cwd("~/").arg("-C").arg(&rig.project);
+    from_outside.run().code(2).stderr_has(".claude/settings.json");
+    assert_eq!(made(&rig, "own control unguarded"), ["control"]);
+
+    launch().env("UMBEL_ALLOW_UNENFORCED", "1").run().success();
+    assert!(rig.exists("unguarded"), "the setting no longer needs a refusal");
+}
+
+#[test]
+#[ignore = "needs the real Copilot CLI"]
+fn patches_searches_fetches_and_oddly_named_servers_are_guarded() {
+    let server = "mcps: [{name: my-srv, command: xtask, args: [mcp-server, srv]}]";
+    let deny = "['Edit(/sealed)', 'Read(secret.txt)', 'WebFetch(domain:127.0.0.1)', 'mcp__my-srv__oth*', 'Agent(Explore)']";
+    let mut rig = rig(&format!("{server}\nsettings: {{permissions: {{deny: {deny}}}}}"));
+    // This model is given `apply_patch` and `rg`.
+    rig.env("COPILOT_MODEL", "gpt-5.4");
+    rig.write("secret.txt", "HIDDEN-TEXT\n");
+    rig.model.on("BELOW", []);
+    let patch = |files: &[&str]| {
+        let added: String =
+            files.iter().map(|file| format!("*** Add File: {file}\n+x\n")).collect();
+        Step::tool(
+            "apply_patch",
+            json!({"input": format!("*** Begin Patch\n{added}*** End Patch\n")}),
+        )
+    };
+    let search =
+        json!({"pattern": "TEXT", "paths": ["README.md", "secret.txt"], "output_mode": "content"});
+    let steps = [
+        patch(&["beside", "sealed"]),
+        Step::tool("rg", search),
+        // Offline, Copilot has no such tool, but asks its hooks first.
+        Step::tool("web_fetch", json!({"url": rig.model.page_url()})),
+        rig.driver.mcp("my-srv", "other"),
+        rig.driver.subagent("explore", "BELOW").unwrap(),
+        patch(&["free"]),
+    ];
+
+    rig.turn("DENIED", steps.clone()).success();
+    let results = rig.model.tool_results("DENIED");
+    assert!(results[..5].iter().all(|result| result.contains("the bundle's rule")), "{results:#?}");
+    assert_eq!(made(&rig, "beside sealed free"), ["free"]);
+
+    pin(&rig, server);
+    rig.turn("CONTROL", steps).success();
+    assert!(
+        rig.exists("sealed") && rig.model.saw("HIDDEN-TEXT") && rig.model.saw("pong srv other")
+    );
+    assert!(!rig.model.requests_for("BELOW").is_empty());
+}
+
+#[test]
+#[ignore = "needs the real Copilot CLI"]
+fn a_tool_list_with_patterns_holds_for_a_subagent_and_for_the_main_agent() {
+    let log = "hooks: [{event: PreToolUse, matcher: Bash, command: 'echo call >> ~/calls'}]";
+    let rig = rig(&format!(
+        "agents: [own/*]\n{log}\nmcps: [{{name: srv, command: xtask, args: [mcp-server, srv]}}]"
+    ));
+    for (name, header) in [
+        ("narrow", "tools: ['Bash(mkdir:*)', Edit, mcp__srv__ping]"),
+        ("barred", "disallowedTools: [Write]"),
+    ] {
+        define(&rig, &format!("{POOL}/agents/own/{name}/AGENT.md"), name, header);
+    }
+    let attempts = |who: &str| {
+        [
+            rig.shell(&format!("mkdir {who}-dir")),
+            rig.shell(&format!("touch {who}-touched")),
+            rig.write_file(format!("{who}-written"), "x"),
+            rig.driver.mcp("srv", "ping"),
+            Step::tool("list_bash", json!({})),
+        ]
+    };
+    let files =
+        |who: &str| ["dir", "touched", "written"].map(|file| rig.exists(format!("{who}-{file}")));
+    rig.model
+        .on("NARROW", attempts("narrow"))
+        .on("BARRED", attempts("barred"))
+        .on("MAIN", attempts("main"));
+    let delegate = |name, prompt| rig.driver.subagent(name, prompt).unwrap();
+
+    let steps = [delegate("kit:narrow", "NARROW"), delegate("kit:barred", "BARRED")];
+    rig.turn("GO", steps.into_iter().chain(attempts("parent"))).success();
+    rig.write("~/calls", "");
+    rig.headless("MAIN", Approval::Everything).arg("--agent=kit:narrow").run().success();
+
+    assert_eq!(files("narrow"), [true, false, false]);
+    assert_eq!(files("main"), [true, false, false]);
+    assert_eq!(files("barred"), [true, true, false]);
+    assert_eq!(files("parent"), [true, true, true]);
+    let results = rig.model.tool_results("NARROW");
+    assert!(results[3].contains("pong srv ping") && !results[4].contains("Denied"), "{results:#?}");
+    assert!(!rig.model.last("NARROW").offers("srv-other"));
+    assert_eq!(rig.read("~/calls"), "call\ncall\n", "a hook of the bundle runs once for each call");
+}
+
+#[test]
+#[ignore = "needs the real Copilot CLI"]
+fn hooks_that_exit_2_prolong_a_turn_comment_on_a_result_and_stop_a_prompt() {
+    let rig = rig(r#"hooks:
+  - {event: Stop, command: "grep -q 'active\":true' || { echo ONCE-MORE >&2; exit 2; }"}
+  - {event: PostToolUse, command: "echo FEEDBACK >&2; exit 2"}
+  - {event: UserPromptSubmit, command: "grep -q FORBIDDEN && exit 2; true"}"#);
+    rig.model.on("ONCE-MORE", [rig.shell("touch prolonged")]);
+
+    rig.turn("GO", [rig.shell("echo $((6 * 7))-ran")]).success();
+    rig.turn("FORBIDDEN", []);
+
+    assert!(rig.exists("prolonged") && rig.model.saw("42-ran") && rig.model.saw("FEEDBACK"));
+    assert!(!rig.model.saw("FORBIDDEN"));
+}
