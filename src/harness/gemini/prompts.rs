@@ -5,14 +5,11 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::compile::PARTS;
-use super::text;
+use super::{PROFILE, text};
 use crate::artifact::{Prompt, tools};
-use crate::bundle::{Bundle, Item};
+use crate::bundle::Bundle;
 use crate::harness::layout::Layout;
-use crate::harness::{Effect, Feature, Plan, plugin};
-
-/// The fields that change how Claude Code runs a skill or command. The others only describe it.
-const ACTIVE_FIELDS: &[&str] = &["agent", "context", "effort", "hooks", "paths", "shell"];
+use crate::harness::{Effect, Feature, Plan, ignored, plugin};
 
 #[derive(Serialize)]
 struct CommandFile<'a> {
@@ -58,19 +55,14 @@ pub fn add(bundle: &Bundle, layout: &Layout<'_>, plan: &mut Plan) {
     for (feature, items) in
         [(Feature::Skills, &bundle.skills), (Feature::Commands, &bundle.commands)]
     {
-        let cause = format!(
-            "Gemini CLI ignores `allowed-tools`, `model` and other fields of Claude Code's in these {feature}"
-        );
-        let weakened = items.iter().filter(|item| has_active_fields(item));
-        plan.lose_each(feature, Effect::Weakened, &cause, weakened.map(|item| &item.name));
+        ignored::report_fields(plan, PROFILE.title, feature, items, ignored_fields);
     }
 }
 
-fn has_active_fields(item: &Item<Prompt>) -> bool {
-    let prompt = &item.artifact;
-    !prompt.allowed_tools.is_empty()
-        || prompt.model.is_some()
-        || ACTIVE_FIELDS.iter().any(|field| prompt.extra.contains_key(*field))
+fn ignored_fields(prompt: &Prompt) -> Vec<&str> {
+    let tools = (!prompt.allowed_tools.is_empty()).then_some("allowed-tools");
+    let model = prompt.model.as_ref().map(|_| "model");
+    tools.into_iter().chain(model).chain(ignored::active_fields(prompt)).collect()
 }
 
 fn add_command(name: &str, command: &Prompt, feature: Feature, may_run: bool, plan: &mut Plan) {
