@@ -3,6 +3,7 @@
 mod bundles;
 mod cache;
 mod claude_code;
+mod codex;
 mod conformance;
 mod conventions;
 mod copilot;

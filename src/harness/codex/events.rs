@@ -43,6 +43,7 @@ pub fn decode(raw: &RawEvent<'_>) -> Result<Event> {
     let conversation = raw.text("/session_id");
     let text = |pointer| raw.text(pointer).unwrap_or_default().to_owned();
     let state = |state| Some(Report::state(state));
+    let start = || conversation.map(|id| Report::Start(id.to_owned()));
     let title = || {
         let home =
             variable(config::HOME_VARIABLE).unwrap_or_else(|| raw.paths.home.join(".codex").into());
@@ -70,13 +71,13 @@ pub fn decode(raw: &RawEvent<'_>) -> Result<Event> {
         }
         "PermissionRequest" => (None, vec![title(), state(State::Waiting)]),
         _ if is_subagent => (None, Vec::new()),
-        "SessionStart" => (
-            Some(Moment::SessionStart { source: text("/source") }),
-            vec![conversation.map(|id| Report::Start(id.to_owned())), title()],
-        ),
+        "SessionStart" => {
+            (Some(Moment::SessionStart { source: text("/source") }), vec![start(), title()])
+        }
         "UserPromptSubmit" => (
             Some(Moment::UserPromptSubmit { prompt: text("/prompt") }),
-            vec![state(State::Busy), title(), Some(Report::Prompt(text("/prompt")))],
+            // One screen holds several conversations, and going back to one fires nothing.
+            vec![start(), state(State::Busy), title(), Some(Report::Prompt(text("/prompt")))],
         ),
         "Stop" => {
             let hook_active = raw.payload["stop_hook_active"] == true;

@@ -56,6 +56,10 @@ trust_level = "trusted"
         approval.arguments(&["exec"], "--dangerously-bypass-approvals-and-sandbox", &[prompt])
     }
 
+    fn ready_text(&self) -> Option<&'static str> {
+        Some("Ask Codex to do anything")
+    }
+
     fn shell(&self, command: &str) -> Step {
         Step::tool("exec_command", json!({ "cmd": command }))
     }

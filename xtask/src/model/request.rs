@@ -69,7 +69,13 @@ impl Request {
         Self {
             trigger: None,
             model: model.unwrap_or_default().into(),
-            tools: items(&body["tools"]).iter().flat_map(tool_names).collect(),
+            // Codex's newer models get their tools as an entry of the conversation.
+            tools: [&body]
+                .into_iter()
+                .chain(items(&body["input"]))
+                .flat_map(|holder| items(&holder["tools"]))
+                .flat_map(tool_names)
+                .collect(),
             messages: items(&body[conversation]).iter().flat_map(messages).collect(),
             headers,
             path,

@@ -1,0 +1,39 @@
+//! What is particular to Codex. `conformance` has the common scenarios.
+
+mod config;
+mod rules;
+mod sessions;
+mod trust;
+
+use xtask::drivers::Codex;
+use xtask::{Rig, Sandbox};
+
+use crate::sandbox;
+
+const CONFIG: &str = "~/.codex/config.toml";
+
+fn pin(sandbox: &Sandbox, fields: &str) {
+    sandbox.bundle("kit", format!("---\nname: kit\n{fields}\n---\n"));
+    sandbox.write(".umbel-bundle", "kit\n");
+}
+
+fn rig(fields: &str) -> Rig {
+    let rig = Rig::new(sandbox(), &Codex);
+    pin(&rig, fields);
+    rig.shim();
+    rig
+}
+
+fn add_to_config(sandbox: &Sandbox, tables: &str) {
+    sandbox.write(CONFIG, format!("{}\n{tables}\n", sandbox.read(CONFIG)));
+}
+
+fn skill(sandbox: &Sandbox, dir: &str, name: &str) {
+    let text = format!("---\nname: {name}\ndescription: About {name}\n---\nbody-of-{name}\n");
+    sandbox.write(format!("{dir}/{name}/SKILL.md"), text);
+}
+
+fn agent(sandbox: &Sandbox, name: &str, header: &str) {
+    let text = format!("---\nname: {name}\ndescription: About {name}\n{header}\n---\nBody.\n");
+    sandbox.write(format!("~/.config/umbel/agents/own/{name}/AGENT.md"), text);
+}
