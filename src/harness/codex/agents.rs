@@ -8,7 +8,7 @@ use super::{compile, rules};
 use crate::artifact::{Agent, Rule, Scope, tools};
 use crate::bundle::Bundle;
 use crate::harness::layout::Layout;
-use crate::harness::{AgentTools, Effect, Feature, Plan, Target};
+use crate::harness::{AgentTools, Effect, Feature, Plan, Target, ignored};
 
 /// Settings that share the `agents` table with the roles.
 const RESERVED: &[&str] = &[
@@ -71,23 +71,9 @@ pub fn roles(
         };
         roles.insert(name.clone(), role);
     }
-    for field in [
-        "maxTurns",
-        "skills",
-        "effort",
-        "memory",
-        "isolation",
-        "permissionMode",
-        "hooks",
-        "mcpServers",
-    ] {
-        let has = |agent: &Agent| {
-            agent.extra.contains_key(field) || (field == "maxTurns" && agent.max_turns.is_some())
-        };
-        let names = bundle.agents.iter().filter(|item| has(&item.artifact)).map(|item| &item.name);
-        let cause = format!("Codex ignores `{field}` in these agents");
-        plan.lose_each(Feature::Agents, Effect::Weakened, &cause, names);
-    }
+    ignored::report_fields(plan, target.profile.title, Feature::Agents, &bundle.agents, |agent| {
+        agent.extra.keys().map(String::as_str).chain(agent.max_turns.map(|_| "maxTurns")).collect()
+    });
     roles
 }
 

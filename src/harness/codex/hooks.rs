@@ -145,10 +145,10 @@ fn changes_with_upgrades(binary: &Path) -> bool {
 fn list_trusted(start: &Start<'_>, launch: &Launch, args: &[String]) -> Result<String> {
     files::create_private_dir(&start.setup.paths.cache)?;
     let home = tempfile::Builder::new().prefix(".codex-").tempdir_in(&start.setup.paths.cache)?;
-    let offline = "analytics.enabled = false\nfeatures.plugins = false\n";
+    let offline = "analytics.enabled = false\nfeatures = { hooks = true, plugins = false }\n";
     files::write_private(&home.path().join(config::FILE), offline)?;
     let mut command = probe::command(start, launch);
-    command.args(args).arg("app-server").env(config::HOME_VARIABLE, home.path()).current_dir(&home);
+    command.args(args).arg("app-server").env(config::HOME_VARIABLE, home.path());
     let client = json!({"name": "umbel", "version": env!("CARGO_PKG_VERSION")});
     let requests = [
         json!({"id": "hello", "method": "initialize", "params": {"clientInfo": client}}),

@@ -3,11 +3,12 @@
 
 use std::path::Path;
 
+use super::PROFILE;
 use crate::artifact::Prompt;
 use crate::bundle::{Bundle, Item};
 use crate::files;
 use crate::harness::layout::Layout;
-use crate::harness::{Effect, Feature, Plan, Target, plugin};
+use crate::harness::{Effect, Feature, Plan, Target, ignored, plugin};
 
 const INSTRUCTIONS: &str = "umbel/instructions.md";
 const SKILLS_HEADING: &str = "## More skills\n\n\
@@ -58,12 +59,14 @@ pub fn add(bundle: &Bundle, layout: &Layout<'_>, target: &Target<'_>, plan: &mut
 }
 
 fn report_ignored(feature: Feature, items: &[Item<Prompt>], plan: &mut Plan) {
-    let affected =
-        items.iter().filter(|item| item.artifact.can_run() || item.artifact.model.is_some());
-    let cause = format!(
-        "Codex ignores inline shell, `allowed-tools`, `hooks` and `model` in these {feature}"
-    );
-    plan.lose_each(feature, Effect::Weakened, &cause, affected.map(|item| &item.name));
+    ignored::report_fields(plan, PROFILE.title, feature, items, |prompt| {
+        let tools = (!prompt.allowed_tools.is_empty()).then_some("allowed-tools");
+        let model = prompt.model.as_ref().map(|_| "model");
+        ignored::active_fields(prompt).chain(tools).chain(model).collect()
+    });
+    let inline = items.iter().filter(|item| item.artifact.has_inline_shell());
+    let cause = format!("Codex does not run the inline shell in these {feature}");
+    plan.lose_each(feature, Effect::Weakened, &cause, inline.map(|item| &item.name));
 }
 
 pub fn instructions(build: &Path) -> Option<String> {

@@ -32,9 +32,13 @@ pub fn translate(bundle: &Bundle, plan: &mut Plan) -> Rules {
     lose(Effect::Weakened, cause, permissions.ask.iter().map(Rule::to_string).collect());
     let cause = "Codex's web search can open any page, so it is switched off for";
     lose(Effect::Weakened, cause, named(|rule| rule.tool == tools::WEB_FETCH));
-    let cause = "approving a call would take it out of Codex's sandbox, so Codex's own policy stands in for these allow rules";
     let skipped = permissions.allow.iter().filter(|rule| !is_carried(rule, bundle));
-    lose(Effect::Dropped, cause, skipped.map(Rule::to_string).collect());
+    let skipped = skipped.map(Rule::to_string);
+    let (foreign, sandboxed) = skipped.partition(|rule| rule.starts_with("mcp__"));
+    let cause = "approving a call would take it out of Codex's sandbox, so Codex's own policy stands in for these allow rules";
+    lose(Effect::Dropped, cause, sandboxed);
+    let cause = "on Codex, an allow rule must name one of the bundle's servers or one of its tools, so these are skipped";
+    lose(Effect::Dropped, cause, foreign);
     let options = permissions.options.keys().cloned().collect();
     lose(Effect::Dropped, "Codex is not given these keys of settings.permissions", options);
 

@@ -56,6 +56,14 @@ fn patches_terminals_scripts_and_web_search_keep_to_the_rules() {
         assert_eq!(results.contains("pong srv other"), is_open);
         assert_eq!(rig.model.last(trigger).offers("web_search"), is_open);
     }
+
+    // Codex has no tool that a rule about all of `Read` could name.
+    rig.write("notes", "FILE-TEXT");
+    for (deny, is_open) in [("[Read, Edit]", false), ("[]", true)] {
+        pin(&rig, &format!("settings: {{permissions: {{deny: {deny}}}}}"));
+        rig.turn("WHOLE", [rig.shell("cat notes"), rig.write_file("added", "x")]).success();
+        assert_eq!((rig.model.saw("FILE-TEXT"), rig.exists("added")), (is_open, is_open));
+    }
 }
 
 #[test]

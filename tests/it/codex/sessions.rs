@@ -5,6 +5,9 @@ use xtask::{Approval, Gate, Model, Rig, Step, eventually_some, key};
 
 use super::rig;
 
+/// Ctrl-/
+const SWITCH_PANE: &str = "\x1f";
+
 fn await_session(rig: &Rig, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
     eventually_some(what, || {
         Some(rig.umbel(["ps", "--all", "--json"]).success().json()[0].clone()).filter(&holds)
@@ -53,7 +56,7 @@ fn a_session_on_screen_reports_every_state() {
     rig.model.on("ASIDE", [Step::text("ASIDE-DONE")]);
     terminal.submit("/side ASIDE").wait_for("ASIDE-DONE");
     await_session(&rig, "the side conversation", |now| !is_first(now) && now["state"] == "done");
-    terminal.answer("ASIDE-DONE", key::CTRL_C).submit("BACK");
+    terminal.send(SWITCH_PANE).wait_for(rig.driver.ready_text().unwrap()).submit("BACK");
     await_session(&rig, "the first conversation", is_first);
 }
 
@@ -71,6 +74,8 @@ fn hooks_block_a_prompt_and_the_end_of_a_turn_and_resume_needs_the_rollout() {
 
     rig.headless("FORBIDDEN", Approval::Everything).run();
     assert!(rig.model.requests().is_empty());
+    rig.turn("FAIL", [Step::Error(400)]).code(1);
+    assert!(!rig.model.saw("KEEP-GOING"), "a failed turn fires `Stop` now: correct the docs");
     rig.turn("GO", [rig.shell("echo OUTPUT")]).success();
     assert!(rig.model.tool_results("GO")[0].contains("OUTPUT") && rig.model.saw("FEEDBACK"));
     assert!(rig.exists("continued"));

@@ -27,6 +27,7 @@ impl Driver for Codex {
         let config = format!(
             r#"model = "gpt-5.5"
 model_provider = "stub"
+disable_paste_burst = true
 
 [analytics]
 enabled = false
