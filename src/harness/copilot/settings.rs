@@ -66,13 +66,14 @@ impl<'a> Places<'a> {
         if self.read(MANAGED.as_ref())["allowManagedHooksOnly"] == true {
             return Some(format!("`allowManagedHooksOnly` in {MANAGED}"));
         }
-        self.project_settings().find_map(|files| {
-            let mut set = files
-                .iter()
-                .filter_map(|file| Some((self.read(file)["disableAllHooks"].as_bool()?, file)));
-            let (is_disabled, file) = set.next()?;
-            is_disabled.then(|| format!("`disableAllHooks` in {}", file.display()))
-        })
+        let set_in = |file: &PathBuf| {
+            let settings = self.read(file);
+            let keys = ["disableAllHooks", "disable_all_hooks"].into_iter();
+            let (is_disabled, key) =
+                keys.filter_map(|key| Some((settings[key].as_bool()?, key))).max()?;
+            Some(is_disabled.then(|| format!("`{key}` in {}", file.display())))
+        };
+        self.project_settings().find_map(|files| files.iter().find_map(set_in)?)
     }
 
     /// A setting that denies what a hook's `allow` would let through.

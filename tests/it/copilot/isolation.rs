@@ -108,7 +108,8 @@ fn what_an_isolated_session_saves_is_there_for_a_plain_one() {
     let mut expected = hooks("inline-hook");
     expected["theme"] = "dim".into();
     assert_eq!(serde_json::from_str::<Value>(&rig.read(SETTINGS)).unwrap(), expected);
-    assert!(rig.read("~/.copilot/config.json").contains("trustedFolders"));
+    let state = rig.read("~/.copilot/config.json");
+    assert!(state.contains("trustedFolders") && state.contains("firstLaunchAt"), "{state}");
     let plain = rig.headless("AGAIN", Approval::Everything).env("UMBEL_BUNDLE", "__vanilla__");
     rig.model.on("AGAIN", []);
     plain.arg("--continue").run().success();

@@ -48,6 +48,8 @@ fn what_switches_the_guard_off_refuses_the_launch() {
     launch().run().code(2).stderr_has(".claude/settings.json").stderr_has("Bash(touch:*)");
     let from_outside = launch().env("UMBEL_BUNDLE", "kit").cwd("~/").arg("-C").arg(&rig.project);
     from_outside.run().code(2).stderr_has(".claude/settings.json");
+    rig.write(".github/copilot/settings.local.json", r#"{"disable_all_hooks": true}"#);
+    launch().run().code(2).stderr_has("`disable_all_hooks` in");
     assert_eq!(made(&rig, "own control unguarded"), ["control"]);
 
     launch().env("UMBEL_ALLOW_UNENFORCED", "1").run().success();
