@@ -100,7 +100,12 @@ fn write_sources(sandbox: &Sandbox, scale: usize, dir_of: impl Fn(&str) -> Strin
         write("mcps", &name, "MCP.md", text);
     }
     for (name, event) in names("hook", HOOK_EVENTS.len() * scale).zip(HOOK_EVENTS.iter().cycle()) {
-        write("hooks", &name, "HOOK.md", format!("---\nevent: {event}\ncommand: ./run.sh\n---\n"));
+        write(
+            "hooks",
+            &name,
+            "HOOK.md",
+            format!("---\nevent: {event}\nmatcher: ''\ncommand: ./run.sh\n---\n"),
+        );
         write("hooks", &name, "run.sh", format!("#!/bin/sh\n: {name}\n"));
     }
 }
