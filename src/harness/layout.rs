@@ -1,5 +1,6 @@
 //! The part of a build that is the same for every harness: skills, scripts and carried trees.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::Files;
@@ -12,6 +13,8 @@ pub struct Layout<'a> {
     dir: Option<&'a str>,
     /// Each spelling that the text may use, longest first, and what it becomes.
     respellings: Vec<(String, String)>,
+    /// How those spellings start: `plugin:`, or the root and its slash.
+    prefixes: BTreeSet<String>,
 }
 
 impl<'a> Layout<'a> {
@@ -38,7 +41,11 @@ impl<'a> Layout<'a> {
             }
         }
         respellings.sort_by_key(|(from, _)| std::cmp::Reverse(from.len()));
-        Self { bundle, dir, respellings }
+        let starts = respellings.iter().flat_map(|(from, _)| {
+            from.split_inclusive(if from.starts_with('$') { '/' } else { ':' }).next()
+        });
+        let prefixes = starts.map(str::to_owned).collect();
+        Self { bundle, dir, respellings, prefixes }
     }
 
     /// Every item's own files and carried trees, and each skill as `skills/<name>/SKILL.md`.
@@ -79,8 +86,14 @@ impl<'a> Layout<'a> {
     /// Any body or instructions, with references that hold on this harness.
     pub fn text(&self, text: &str) -> String {
         let mut text = text.to_owned();
-        for (from, to) in &self.respellings {
-            if from != to && text.contains(from) {
+        // Searching every text for every name would take seconds on a large source.
+        let marks = text.match_indices(':').chain(text.match_indices("}/"));
+        let starts: Vec<_> = marks.map(|(at, mark)| &text[..at + mark.len()]).collect();
+        let is_used = |prefix: &&String| starts.iter().any(|start| start.ends_with(*prefix));
+        let prefixes: Vec<_> = self.prefixes.iter().filter(is_used).collect();
+        for (from, to) in self.respellings.iter().filter(|_| !prefixes.is_empty()) {
+            let is_likely = prefixes.iter().any(|prefix| from.starts_with(prefix.as_str()));
+            if is_likely && from != to && text.contains(from) {
                 text = replace_word(&text, from, to);
             }
         }

@@ -31,10 +31,11 @@ pub fn assign(mut found: Vec<Located>, root: &Path) -> Vec<Entry> {
         }
     }
     for round in 0..SPELLINGS {
+        let wishes: Vec<_> = spellings.iter().map(|options| &options[round]).collect();
         // One file's hooks are numbered, since no longer name tells them apart.
         let mut wanted = HashMap::<_, Vec<usize>>::new();
         for index in (0..found.len()).filter(|index| leaves[*index].is_none()) {
-            wanted.entry(key(index, &spellings[index][round])).or_default().push(index);
+            wanted.entry(key(index, wishes[index])).or_default().push(index);
         }
         let mut wanted: Vec<_> = wanted.into_iter().collect();
         wanted.sort_by_key(|(_, claimants)| (claimants.len(), claimants[0]));
@@ -44,7 +45,7 @@ pub fn assign(mut found: Vec<Located>, root: &Path) -> Vec<Entry> {
             if round + 1 < SPELLINGS && (taken.contains(&wish) || !is_one_file) {
                 continue;
             }
-            let leaf = &spellings[claimants[0]][round];
+            let leaf = wishes[claimants[0]];
             let numbered = (2..).map(|number| format!("{leaf}-{number}"));
             let mut options = [leaf.clone()].into_iter().chain(numbered);
             for index in claimants {

@@ -140,7 +140,8 @@ impl Scanner<'_> {
         if name == ".git" || (!found.is_file() && !found.is_dir() && !self.admits(meant, path)) {
             return Ok(());
         }
-        if !found.is_dir() && !(found.is_symlink() && path.is_dir()) {
+        let is_dir = if found.is_symlink() { path.is_dir() } else { found.is_dir() };
+        if !is_dir {
             return self.visit_file(path, context);
         }
         let Some(inner) = self.context_of(path, context) else { return Ok(()) };
@@ -171,11 +172,12 @@ impl Scanner<'_> {
         }
         let is_among_plugins = outer.role != Role::Payload && parent.ends_with("plugins");
         // A skill, a category of skills or a plugin may well be called `test`.
-        if FIXTURES.contains(&name.to_lowercase().as_str())
-            && !is_among_plugins
-            && !Kind::ALL.iter().any(|kind| parent == kind.plural())
-            && !(self.is_shelved(Kind::Skill, dir) && outer.role != Role::Payload)
-        {
+        let is_artifact = || {
+            is_among_plugins
+                || Kind::ALL.iter().any(|kind| parent == kind.plural())
+                || (self.is_shelved(Kind::Skill, dir) && outer.role != Role::Payload)
+        };
+        if FIXTURES.contains(&name.to_lowercase().as_str()) && !is_artifact() {
             if outer.role != Role::Payload {
                 self.skip(None, dir, "test fixtures");
             }
