@@ -34,7 +34,7 @@ pub fn add(bundle: &Bundle, layout: &Layout<'_>, plan: &mut Plan) -> Vec<String>
             ("description", json!(command.description)),
             ("argument-hint", command.extra.get("argument-hint").cloned().unwrap_or(Value::Null)),
         ];
-        let text = document::render(header.into_iter(), &template(&command.body));
+        let text = document::render(header, &template(&command.body));
         plan.files.text(format!("{DIR}/{name}.md"), text);
         names.push(name);
     }

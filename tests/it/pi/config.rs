@@ -54,6 +54,10 @@ fn isolation_hides_every_canary_and_keeps_login_settings_and_instructions() {
     assert_eq!(assert_kept(), [""; 0]);
     assert!(rig.model.saw("OUR-SKILL") && !rig.exists("~/started"));
 
+    let kept = ["run", "--isolate", "--", "pi", "-e", "~/.pi/agent/extensions/canary.js"];
+    rig.command("umbel").args(kept).args(args).run().success();
+    assert_eq!(assert_kept(), ["EXTENSION-user"]);
+
     rig.harness().args(args).run().success().stderr_has("~/.agents/skills/knots");
     assert_eq!(assert_kept(), canaries);
     assert!(!rig.model.last("GO").text().contains("OUR-SKILL") && rig.exists("~/started"));

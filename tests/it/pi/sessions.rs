@@ -35,7 +35,7 @@ fn a_screen_asks_reports_and_keeps_its_rules_in_a_new_conversation() {
     terminal.submit("/name Given");
     let first = await_session(&rig, "title", "Given");
 
-    terminal.submit("/new");
+    terminal.submit("/reload").wait_for("Reloaded").submit("/new");
     let second = await_session(&rig, "title", Value::Null);
     assert_ne!(first["provider_session_id"], second["provider_session_id"]);
     terminal.wait_for("New session").submit("NEXT please").wait_for("Allow bash?");
