@@ -39,6 +39,7 @@ pub fn plan(bundle: &Bundle, target: &Target<'_>) -> Plan {
     let hooked = COMMON_EVENTS.iter().filter(|event| dispatch.has_hooks_for(event));
     let settings = json!({
         "command": target.hook_args("", false),
+        "file": target.path(EXTENSION),
         "reports": target.report,
         "guards": dispatch.guards(),
         "isolate": target.isolate,

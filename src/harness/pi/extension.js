@@ -2,6 +2,7 @@
 // Gives Pi the bundle's instructions and servers, hands its events to `umbel hook`, and applies the
 // answers. Pi loads this file anew for each conversation.
 import { spawn } from "node:child_process";
+import { readFile } from "node:fs/promises";
 
 /**
  * @typedef {Record<string, any>} Fields
@@ -12,6 +13,7 @@ import { spawn } from "node:child_process";
  *
  * @typedef {object} Settings
  * @property {[string, ...string[]]} command
+ * @property {string} file This one.
  * @property {boolean} reports
  * @property {boolean} guards
  * @property {boolean} isolate
@@ -113,8 +115,22 @@ function addInstructions(event, text) {
   return event.systemPrompt.includes(text) ? undefined : { systemPrompt: paragraphs(event.systemPrompt, text) };
 }
 
+const ownSource = () => readFile(settings.file, "utf8").catch(() => undefined);
+
+/** Pi goes on without an extension that it cannot load again, and so without the guard.
+ * @param {Pi} pi */
+async function quitIfBuildIsLost(pi) {
+  const loaded = await ownSource();
+  pi.on("session_shutdown", async ({ reason }) => {
+    if (reason === "quit" || (await ownSource()) === loaded) return;
+    process.once("exit", () => console.error("umbel ended Pi, since the bundle's build is gone. Start it again."));
+    process.kill(process.pid, "SIGTERM");
+  });
+}
+
 /** @param {Pi} pi */
 export default async function umbel(pi) {
+  if (settings.guards) await quitIfBuildIsLost(pi);
   const isOld = !pi.registerMcpServer;
   const lostOnOld = Object.keys(settings.servers).length > 0 || settings.hookSeconds.Stop;
   const problems = isOld ? [] : await addServers(pi);

@@ -81,3 +81,17 @@ fn the_guard_outlasts_no_extensions_and_a_removed_umbel_stops_only_guarded_calls
         assert_eq!(rig.model.saw("umbel could not check this call"), made.is_empty());
     }
 }
+
+#[test]
+#[ignore = "needs the real Pi"]
+fn a_deleted_build_denies_calls_and_ends_pi_before_it_would_lose_the_guard() {
+    let rig = rig("settings: {permissions: {deny: ['Bash(touch:*)']}}");
+    rig.model.on("GO", ["rm -r ~/.cache/umbel", "touch denied"].map(|line| rig.shell(line)));
+    let mut terminal = rig.tui();
+
+    terminal.submit("GO").wait_for(Model::DONE).submit("/new");
+
+    terminal.wait();
+    assert!(terminal.raw_output().contains("the bundle's build is gone"), "{}", terminal.screen());
+    assert!(rig.model.saw("umbel could not check this call") && !rig.exists("denied"));
+}
