@@ -98,7 +98,7 @@ impl Paths {
     }
 
     /// Every directory below one root, for unit tests.
-    #[cfg(test)]
+    #[cfg(any(test, fuzzing))]
     pub fn below(root: &Path) -> Self {
         Self {
             cwd: root.join("project"),

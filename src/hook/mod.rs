@@ -2,7 +2,7 @@
 //! report, run the bundle's hooks, encode.
 
 mod answer;
-mod guard;
+pub mod guard;
 mod payload;
 mod process;
 mod runner;

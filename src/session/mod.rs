@@ -18,7 +18,7 @@ mod reducer;
 mod report;
 mod server;
 mod store;
-mod wire;
+pub mod wire;
 
 pub use begin::{NewSession, begin, preview};
 pub use deliver::{Delivery, deliver};
