@@ -25,7 +25,7 @@ pub use self::mentions::{leading_path, parent_paths, paths_leaving, target_of};
 pub use self::prompt::Prompt;
 pub use self::rule::{Anchor, PathPattern, Rule, Scope};
 pub use self::server::{Server, Transport};
-pub use self::settings::{MODES, Permissions, Settings, StatusLine};
+pub use self::settings::{MODES, Permissions, Settings};
 pub use self::template::{Piece, Template};
 pub use self::tree::{File, Links, Tree};
 use crate::document::Markdown;

@@ -52,6 +52,14 @@ impl Prompt {
         self.body.contains("!`") || self.body.contains("```!")
     }
 
+    /// Whether the body has `$0`, `$ARGUMENTS[1]` or the like, which stand for one argument each.
+    pub fn has_positional_arguments(&self) -> bool {
+        let mut after_dollars = self.body.split('$').skip(1);
+        after_dollars.any(|rest| {
+            rest.starts_with(|c: char| c.is_ascii_digit()) || rest.starts_with("ARGUMENTS[")
+        })
+    }
+
     /// Whether using it can run a program or skip a permission prompt.
     pub fn can_run(&self) -> bool {
         self.has_inline_shell()

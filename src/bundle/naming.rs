@@ -15,15 +15,17 @@ pub fn assign(candidates: &[(String, Candidate)]) -> Vec<String> {
     let mut names: Vec<Option<String>> = vec![None; candidates.len()];
     let mut taken = HashSet::new();
     for round in 0..SPELLINGS {
-        let mut wanted = HashMap::<_, Vec<usize>>::new();
-        for index in (0..names.len()).filter(|index| names[*index].is_none()) {
-            wanted.entry(key(index, &spellings[index][round])).or_default().push(index);
+        let mut wanted = HashMap::<_, Vec<_>>::new();
+        for (index, own) in
+            spellings.iter().enumerate().filter(|(index, _)| names[*index].is_none())
+        {
+            wanted.entry(key(index, &own[round])).or_default().push((index, &own[round]));
         }
         for (key, claimants) in wanted {
-            if let [index] = claimants[..]
+            if let [(index, name)] = claimants[..]
                 && taken.insert(key)
             {
-                names[index] = Some(spellings[index][round].clone());
+                names[index] = Some(name.clone());
             }
         }
     }

@@ -1,6 +1,6 @@
 //! `umbel import`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::{approval, output};
 use crate::artifact::Kind;
@@ -34,7 +34,7 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
         return Err(Error::not_found(format!("there is no directory {}", args.dir.display()))
             .hint("for a repository, use `umbel adopt`"));
     }
-    let found = survey(&workspace, &dir)?;
+    let found = Found::survey(&dir, &workspace.setup())?;
     if found.is_empty() {
         report_left_out(&found, paths);
         return Err(Error::invalid(format!("{} holds nothing to import", args.dir.display()))
@@ -44,11 +44,6 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
     save(&workspace, found, &name, args.yes)?;
     output::hint(format!("launch it with `umbel run {name}`, or pin it with `umbel apply {name}`"));
     Ok(())
-}
-
-/// What there is to import. In a home directory, only the harnesses' own places are looked at.
-pub fn survey(workspace: &Workspace<'_>, dir: &Path) -> Result<Found> {
-    Found::survey(dir, &workspace.setup())
 }
 
 /// Writes the user bundle `name`, and reports. The user's own home needs no approval.
@@ -62,13 +57,11 @@ pub fn save(workspace: &Workspace<'_>, mut found: Found, name: &str, yes: bool) 
     }
     staged.commit(paths)?;
 
-    let counts = Kind::ALL.into_iter().filter_map(|kind| {
-        let count = found.index.of_kind(kind).count();
-        (count > 0).then(|| output::counted(count, &kind.to_string()))
-    });
-    let settings = found.settings.to_json().into_iter().map(|(key, _)| format!("`{key}`"));
-    let taken = counts.chain(settings).collect::<Vec<_>>().join(", ");
-    output::line(format!("imported {taken} as {}", paths.abbreviate(&staged.bundle_path)));
+    output::note(format!(
+        "Imported {} as {}.",
+        contents(&found),
+        paths.abbreviate(&staged.bundle_path)
+    ));
     report_left_out(&found, paths);
     bundle.warnings.iter().for_each(output::warning);
     if !staged.secrets.is_empty() {
@@ -77,10 +70,26 @@ pub fn save(workspace: &Workspace<'_>, mut found: Found, name: &str, yes: bool) 
             output::note(format!("  {} ({})", secret.variable, secret.owner));
         }
     }
-    if found.is_users_own && !bundle.hooks.is_empty() {
-        output::hint("where the original hooks still load they run twice; --isolate hides them");
+    if found.is_users_own && found.index.of_kind(Kind::Hook).next().is_some() {
+        output::hint(match found.lists_hooks {
+            true => "where the original hooks still load they run twice; --isolate hides them"
+                .to_owned(),
+            false => format!(
+                "your hooks would run twice, so the bundle leaves them out; to use them on every harness, add `hooks: [{name}/*]` and remove the originals"
+            ),
+        });
     }
     Ok(())
+}
+
+/// Such as `2 skills, 1 agent`.
+pub fn contents(found: &Found) -> String {
+    let counts = Kind::ALL.into_iter().filter_map(|kind| {
+        let count = found.index.of_kind(kind).count();
+        (count > 0).then(|| output::counted(count, &kind.to_string()))
+    });
+    let settings = found.settings.to_json().into_iter().map(|(key, _)| format!("`{key}`"));
+    counts.chain(settings).collect::<Vec<_>>().join(", ")
 }
 
 fn report_left_out(found: &Found, paths: &Paths) {

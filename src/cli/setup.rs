@@ -1,11 +1,12 @@
 //! `umbel setup`
 
-use super::{bundles, output, prompt, shim as shim_verb};
+use super::{bundles, import, output, prompt, shim as shim_verb};
 use crate::bundle::{Scope, VANILLA, check_name};
 use crate::config::Config;
 use crate::error::Result;
 use crate::files;
 use crate::harness;
+use crate::import::Found;
 use crate::launch::{Workspace, shim};
 use crate::paths::Paths;
 
@@ -78,7 +79,9 @@ fn first_bundle(args: &Args, workspace: &Workspace<'_>) -> Result<String> {
     if own.iter().any(|listing| listing.name == args.name) {
         return Ok(args.name.clone());
     }
-    //IMPORT
+    if !args.no_import && import_home(args, workspace)? {
+        return Ok(args.name.clone());
+    }
     if own.is_empty() {
         // Not vanilla, whose sessions would not report.
         let path = catalog.vacancy(&workspace.paths.user_bundles(), &Scope::User, &args.name)?;
@@ -95,4 +98,21 @@ fn first_bundle(args: &Args, workspace: &Workspace<'_>) -> Result<String> {
         return Ok(VANILLA.to_owned());
     }
     bundles::pick_default(&own)
+}
+
+/// Offers to import the user's set-up, and says whether it did.
+fn import_home(args: &Args, workspace: &Workspace<'_>) -> Result<bool> {
+    let mut found = Found::survey(&workspace.paths.home, &workspace.setup())
+        .map_err(|error| error.hint("to go on without importing, pass --no-import"))?;
+    found.defer_to_original();
+    if found.is_empty() {
+        return Ok(false);
+    }
+    output::note(format!("Your set-up has {}.", import::contents(&found)));
+    let question = format!("Copy it into a bundle, `{}`, for every harness?", args.name);
+    if args.yes || (prompt::is_interactive() && prompt::confirm(&question, true)?) {
+        return import::save(workspace, found, &args.name, true).map(|()| true);
+    }
+    output::hint("`umbel import ~ NAME` makes a bundle of it at any time");
+    Ok(false)
 }

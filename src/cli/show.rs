@@ -68,24 +68,27 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
         servers(&bundle, &ambient, &harness.ambient(&workspace.setup(), &Bundle::default(), false));
     let (sources, costs) = (sources(&bundle), costs(&bundle, harness));
     let warnings = [bundle.warnings.clone(), namesakes(&bundle, &ambient, paths)].concat();
+    let profile = harness.profile();
+    let (grade, hides) = if recipe.isolate { profile.isolation } else { profile.suppression };
     let total: usize = costs.iter().map(|cost| cost.tokens).sum();
     if args.json {
         output::json(&json!({
             "name": bundle.name,
-            "harness": harness.profile().id,
+            "harness": profile.id,
             "layers": bundle.layers.iter().map(|layer| json!({"name": layer.name, "scope": layer.scope.label(), "path": layer.path.to_string_lossy()})).collect::<Vec<_>>(),
             "manifest": bundle.to_json(),
             "sources": sources,
             "mcp": servers,
             "losses": recipe.losses,
             "ambient": ambient.iter().map(|item| json!({"kind": item.kind, "name": item.name, "path": item.path.to_string_lossy()})).collect::<Vec<_>>(),
+            "suppression": {"grade": grade, "note": hides},
             "tokens": {"total": total, "items": costs},
             "warnings": warnings,
         }));
         return Ok(());
     }
 
-    let title = harness.profile().title;
+    let title = profile.title;
     output::styled(output::BOLD, "## manifest");
     let mut manifest = serde_json::Value::from(bundle.to_json());
     manifest.sort_all_objects();
@@ -121,6 +124,7 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
         &["KIND", "NAME", "FROM"],
         rows.collect(),
     );
+    output::styled(output::DIM, format!("Suppression is {grade}: {hides}."));
     let rows = costs.iter().map(|cost| vec![format!("{:>6}", cost.tokens), cost.name.clone()]);
     table(
         &format!("tokens added to every prompt: about {total}"),

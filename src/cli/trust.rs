@@ -34,7 +34,9 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
     if args.always {
         let question =
             format!("Let every bundle in {root} run anything, now and after any change?");
-        if !args.yes && !(prompt::is_interactive() && prompt::confirm(&question, false)?) {
+        let is_approved =
+            args.yes || (prompt::is_interactive() && prompt::confirm(&question, false)?);
+        if !is_approved {
             return Err(Error::new(Exit::Untrusted, "not approved")
                 .hint("to approve without being asked, add --yes"));
         }

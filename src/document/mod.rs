@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 
-pub use self::frontmatter::{Markdown, Parts, render, split};
+pub use self::frontmatter::{Markdown, render, split};
 pub use self::json::{parse_json, pretty_json};
 pub use self::json_patch::patch_json;
 pub use self::yaml::to_yaml;

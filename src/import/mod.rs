@@ -8,7 +8,7 @@ mod staged;
 use std::path::Path;
 
 pub use self::staged::Staged;
-use crate::artifact::Settings;
+use crate::artifact::{Permissions, Settings};
 use crate::bundle::{Manifest, Scope, check_name};
 use crate::error::{Error, Result};
 use crate::harness::{self, Setup, Survey, pack};
@@ -19,6 +19,8 @@ pub struct Found {
     pub settings: Settings,
     /// It is the set-up that this user already runs.
     pub is_users_own: bool,
+    /// Whether the bundle names the hooks, which are copied either way.
+    pub lists_hooks: bool,
     /// The bundle that a pack was made from.
     packed: Option<Manifest>,
     plugin_name: Option<String>,
@@ -55,8 +57,18 @@ impl Found {
             index: scanner.finish(),
             settings,
             is_users_own,
+            lists_hooks: true,
             packed,
         })
+    }
+
+    /// For a bundle that will always load beside its original: no hook runs twice, and no copy of
+    /// a preference overrides a later change to it.
+    pub fn defer_to_original(&mut self) {
+        self.lists_hooks = false;
+        let Settings { env, permissions, .. } = std::mem::take(&mut self.settings);
+        let permissions = Permissions { options: Default::default(), ..permissions };
+        self.settings = Settings { env, permissions, ..Settings::default() };
     }
 
     pub fn is_empty(&self) -> bool {

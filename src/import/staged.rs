@@ -100,7 +100,7 @@ fn bundle_text(found: &Found, name: &str, paths: &Paths) -> String {
     let origin = || format!("Imported from {}", paths.abbreviate(&found.index.root));
     let description = found.description.clone().or_else(|| packed.is_none().then(origin));
     let mut header = json!({"name": name, "description": description});
-    for kind in Kind::ALL {
+    for kind in Kind::ALL.into_iter().filter(|kind| *kind != Kind::Hook || found.lists_hooks) {
         let mut leaves: Vec<_> = found.index.of_kind(kind).map(|entry| &entry.leaf).collect();
         // Hooks run in the order of the list.
         leaves.sort_by_key(|leaf| {
@@ -108,6 +108,10 @@ fn bundle_text(found: &Found, name: &str, paths: &Paths) -> String {
             listed.position(|(of, text)| of == kind && text.ends_with(&format!("/{leaf}")))
         });
         header[kind.plural()] = leaves.iter().map(|leaf| format!("{name}/{leaf}")).collect();
+    }
+    if found.is_users_own && found.index.of_kind(Kind::Mcp).next().is_some() {
+        // Beside a user's own servers, each project's have always loaded.
+        header["mergeMcp"] = true.into();
     }
     if let Some(packed) = packed {
         header["instructions"] = json!(packed.instructions);

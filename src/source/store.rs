@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::content_hash::content_hash;
-use super::coordinate::{Coordinate, Repository, link_dir};
+use super::coordinate::Repository;
 use super::export::export;
 use super::git::{Database, Revision};
 use super::lock::{Commit, Locked};
@@ -69,20 +69,6 @@ pub enum Check {
 impl Store {
     pub fn new(paths: &Paths, report: Reporter) -> Self {
         Self { root: paths.data.join("store"), report, in_use: Mutex::default() }
-    }
-
-    /// The canonical directory that a coordinate typed on the command line means now.
-    pub fn root_of(&self, coordinate: &Coordinate, paths: &Paths) -> Result<PathBuf> {
-        match coordinate {
-            Coordinate::Git(repository) => Ok(self.fetch(repository)?.root),
-            Coordinate::Link(path) => {
-                let dir = link_dir(path, &paths.cwd, paths, &Inputs::default())?;
-                let real = dir.canonicalize().ok().filter(|real| real.is_dir());
-                real.ok_or_else(|| {
-                    Error::not_found(format!("{} is not a directory", dir.display()))
-                })
-            }
-        }
     }
 
     /// What the ref points at now.

@@ -74,10 +74,7 @@ fn add_command(name: &str, command: &Prompt, feature: Feature, may_run: bool, pl
         let message = format!("the inline shell of `/{name}` stays text on Gemini CLI: it {why}");
         plan.lose(feature, Effect::Weakened, message);
     }
-    let is_positional = |rest: &str| {
-        rest.starts_with(|c: char| c.is_ascii_digit()) || rest.starts_with("ARGUMENTS[")
-    };
-    if body.split('$').skip(1).any(is_positional) {
+    if command.has_positional_arguments() {
         let message = format!(
             "Gemini CLI gives `/{name}` its arguments as one text, and leaves `$1` and its kin as they are"
         );

@@ -102,6 +102,9 @@ fn filled<const N: usize>(fields: [(&str, Value); N]) -> Value {
 }
 
 pub fn report_losses(bundle: &Bundle, plan: &mut Plan) {
+    let positional = bundle.commands.iter().filter(|item| item.artifact.has_positional_arguments());
+    let cause = "OpenCode takes `$1` for the first argument, where Claude Code takes `$0`";
+    plan.lose_each(Feature::Commands, Effect::Weakened, cause, positional.map(|item| &item.name));
     fn keys(map: &Map<String, Value>) -> impl Iterator<Item = &str> {
         map.keys().map(String::as_str)
     }

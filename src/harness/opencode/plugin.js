@@ -47,7 +47,9 @@ const GUARD_SECONDS = 60;
 function run(args, payload, seconds) {
   return new Promise((resolve, reject) => {
     const [program, ...own] = settings.command;
-    const child = spawn(program, [...own, ...args], { timeout: seconds * 1000 });
+    // The timer of the `timeout` option outlives a failed start, and would keep OpenCode from exiting.
+    const signal = AbortSignal.timeout(Math.min(seconds * 1000, 2 ** 31 - 1));
+    const child = spawn(program, [...own, ...args], { signal });
     const output = { stdout: "", stderr: "" };
     child.stdout.setEncoding("utf8").on("data", (text) => (output.stdout += text));
     child.stderr.setEncoding("utf8").on("data", (text) => (output.stderr += text));

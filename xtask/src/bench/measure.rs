@@ -75,7 +75,6 @@ fn median(mut times: Vec<Duration>) -> f64 {
     times[times.len() / 2].as_secs_f64() * 1e3
 }
 
-#[expect(clippy::zombie_processes, reason = "`wait4` reaps it")]
 fn run(mut command: Command) -> Sample {
     let mut log: File = tempfile::tempfile().unwrap();
     command.stdout(log.try_clone().unwrap()).stderr(log.try_clone().unwrap());
