@@ -143,7 +143,7 @@ fn of_a_home_only_the_harnesses_own_places_are_read() {
 
     let done = sandbox.command("umbel").arg("import").arg(&sandbox.home).arg("mine").run();
 
-    done.success().stdout_has("1 skill, 1 hook, 1 MCP server, 1 command").lacks("limit");
+    done.success().stderr_has("1 skill, 1 hook, 1 MCP server, 1 command").lacks("limit");
     assert!(!pool_text(&sandbox).contains("ELSEWHERE"));
     std::fs::remove_dir_all(sandbox.path("~/.claude")).unwrap();
     let build = Build::of(&sandbox, "mine", "claude-code");
