@@ -84,6 +84,9 @@ pub fn write_private(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
 }
 
 pub fn create_private_dir(path: &Path) -> Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
     let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
     created.map_err(|error| cannot_write(path, &error))
 }

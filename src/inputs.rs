@@ -7,11 +7,13 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::Metadata;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, Stat, statat};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
@@ -47,11 +49,16 @@ impl Stamp {
         metadata.map_or(Self::Absent, |found| Self::Present { is_dir: found.is_dir() })
     }
 
-    fn holds(self, path: &Path) -> bool {
-        let metadata = std::fs::metadata(path).ok();
+    fn holds(self, now: Option<Stat>) -> bool {
+        let Some(now) = now else { return self == Self::Absent };
         match self {
-            Self::Present { .. } => self == Self::presence(metadata.as_ref()),
-            _ => self == Self::exact(metadata.as_ref()),
+            Self::Absent => false,
+            Self::Present { is_dir } => is_dir == FileType::from_raw_mode(now.st_mode).is_dir(),
+            Self::Exact { inode, size, changed_nanos } => {
+                (inode, size.cast_signed()) == (now.st_ino, now.st_size)
+                    && i128::from(changed_nanos)
+                        == i128::from(now.st_ctime) * 1_000_000_000 + i128::from(now.st_ctime_nsec)
+            }
         }
     }
 }
@@ -95,13 +102,14 @@ impl Inputs {
 
     /// A text file's contents, or `None` if there is nothing there.
     pub fn read_text(&self, path: &Path) -> Result<Option<String>> {
-        self.metadata(path);
-        files::read_text(path)
+        if self.is_absent(path) { Ok(None) } else { files::read_text(path) }
     }
 
     /// The sorted entries of a directory. An absent one has none.
     pub fn list(&self, dir: &Path) -> Result<Vec<PathBuf>> {
-        self.metadata(dir);
+        if self.is_absent(dir) {
+            return Ok(Vec::new());
+        }
         let entries = match fs_err::read_dir(dir) {
             Err(error) if files::is_absent(&error) => return Ok(Vec::new()),
             entries => entries?,
@@ -130,9 +138,16 @@ impl Inputs {
             changed + Duration::from_millis(tick) < started
         };
         paths.values().all(settled).then(|| Stamps {
-            paths: paths.iter().map(|(path, stamp)| (path.as_bytes().into(), *stamp)).collect(),
+            groups: paths.iter().collect::<Vec<_>>().chunks(Group::SIZE).map(Group::of).collect(),
             variables: self.variables.borrow().clone().into_iter().collect(),
         })
+    }
+
+    /// Stamps a path. One that is merely out of reach is not absent, and reading it says why.
+    fn is_absent(&self, path: &Path) -> bool {
+        let metadata = std::fs::metadata(path);
+        self.record(path, Stamp::exact(metadata.as_ref().ok()));
+        metadata.is_err_and(|error| files::is_absent(&error))
     }
 
     fn presence(&self, path: &Path) -> Stamp {
@@ -154,18 +169,84 @@ impl Inputs {
 /// The stored form of [`Inputs`].
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Stamps {
-    paths: Vec<(Vec<u8>, Stamp)>,
+    groups: Vec<Group>,
     variables: Vec<(String, Option<OsString>)>,
+}
+
+/// Paths relative to a directory that they share: most of a stat is the walk down to it.
+#[derive(Debug, Serialize, Deserialize)]
+struct Group {
+    dir: Vec<u8>,
+    paths: Vec<(Vec<u8>, Stamp)>,
 }
 
 impl Stamps {
     pub fn hold(&self) -> bool {
-        let variables = self.variables.iter().filter(|(name, value)| variable(name) != *value);
-        let paths = self.paths.iter().map(|(path, stamp)| (OsStr::from_bytes(path), stamp));
-        let paths = paths.filter(|(path, stamp)| !stamp.holds(path.as_ref())).map(|(path, _)| path);
-        let changed = variables.map(|(name, _)| name.as_ref()).chain(paths).next();
+        let mut variables = self.variables.iter();
+        let changed = variables.find(|(name, value)| variable(name) != *value);
+        let changed = changed.map(|(name, _)| PathBuf::from(name));
+        let changed = changed.or_else(|| self.groups.iter().find_map(Group::changed));
         changed
             .inspect(|name| debug!("{} has changed since the last launch", name.display()))
             .is_none()
+    }
+}
+
+impl Group {
+    const SIZE: usize = 32;
+
+    /// `stamped` is sorted, so its ends share the least.
+    fn of(stamped: &[(&OsString, &Stamp)]) -> Self {
+        let bytes = |index: usize| stamped[index].0.as_bytes();
+        let (first, last) = (bytes(0), bytes(stamped.len() - 1));
+        let shared = first.iter().zip(last).take_while(|(one, other)| one == other).count();
+        let is_cut = |end: &usize| {
+            first[end - 1] == b'/'
+                && stamped
+                    .iter()
+                    .all(|(path, _)| path.as_bytes().get(*end).is_some_and(|next| *next != b'/'))
+                && open_dir(&first[..*end]).is_ok()
+        };
+        let end = (1..=shared).rev().find(is_cut).unwrap_or(0);
+        let paths = stamped.iter().map(|(path, stamp)| (path.as_bytes()[end..].into(), **stamp));
+        Self { dir: first[..end].into(), paths: paths.collect() }
+    }
+
+    fn changed(&self) -> Option<PathBuf> {
+        let whole = |path: &[u8]| OsStr::from_bytes(&[&self.dir, path].concat()).into();
+        let opened = (!self.dir.is_empty()).then(|| open_dir(&self.dir)).transpose();
+        let Ok(opened) = opened else { return Some(whole(b"")) };
+        let dir = opened.as_ref().map_or(CWD, AsFd::as_fd);
+        let stat = |path: &[u8]| statat(dir, path, AtFlags::empty()).ok();
+        self.paths
+            .iter()
+            .find(|(path, stamp)| !stamp.holds(stat(path)))
+            .map(|(path, _)| whole(path))
+    }
+}
+
+fn open_dir(path: &[u8]) -> rustix::io::Result<OwnedFd> {
+    rustix::fs::open(path, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_to_any_path_of_any_group_is_seen() {
+        let root = tempfile::tempdir().unwrap();
+        let names = (0..70).map(|number| format!("dir{}/{number}", number / 40));
+        let paths: Vec<_> = names.map(|name| root.path().join(name)).collect();
+        std::fs::create_dir(root.path().join("dir0")).unwrap();
+        for changed in &paths {
+            let inputs = Inputs::default();
+            let absent = paths.iter().filter(|path| !inputs.exists(path)).count();
+            let stamps = inputs.stamps().unwrap();
+            assert!(absent == 70 && stamps.groups.len() == 3 && stamps.hold());
+            files::write_atomic(changed, "").unwrap();
+            assert!(!stamps.hold(), "{changed:?}");
+            files::remove(changed).unwrap();
+        }
     }
 }

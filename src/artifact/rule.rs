@@ -56,7 +56,7 @@ pub enum Anchor {
 
 impl From<String> for Rule {
     fn from(written: String) -> Self {
-        let parts = written.strip_suffix(')').and_then(|rest| rest.split_once('('));
+        let parts = written.trim_end().strip_suffix(')').and_then(|rest| rest.split_once('('));
         let name = parts.map_or(written.as_str(), |(name, _)| name).trim();
         let tool = match tools::KNOWN.iter().find(|known| known.eq_ignore_ascii_case(name)) {
             Some(&"Task") => tools::AGENT,

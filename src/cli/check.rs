@@ -93,7 +93,7 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
 fn report(harness: &dyn Harness, bundle: &Bundle, losses: Vec<Loss>) -> Report {
     let profile = harness.profile();
     let fate = |feature: Feature| {
-        let own: Vec<_> = losses.iter().filter(|loss| loss.feature == feature).collect();
+        let own: Vec<_> = losses.iter().filter(|loss| row_of(loss, bundle) == feature).collect();
         let names = feature.used_by(bundle).or_else(|| (!own.is_empty()).then(Vec::new))?;
         let dropped: Vec<_> = own.iter().filter(|loss| loss.effect == Effect::Dropped).collect();
         let is_all_dropped = !dropped.is_empty()
@@ -119,6 +119,23 @@ fn report(harness: &dyn Harness, bundle: &Bundle, losses: Vec<Loss>) -> Report {
     }
 }
 
+/// A model that is not the bundle's own is an agent's, or else a command's.
+fn row_of(loss: &Loss, bundle: &Bundle) -> Feature {
+    let is_about = |model: &Option<String>| {
+        model.as_ref().is_some_and(|model| loss.message.contains(&format!("`{model}`")))
+    };
+    match loss.feature {
+        Feature::Model if is_about(&bundle.settings.model) => Feature::Model,
+        Feature::Model if bundle.agents.iter().any(|item| is_about(&item.artifact.model)) => {
+            Feature::Agents
+        }
+        Feature::Model if bundle.commands.iter().any(|item| is_about(&item.artifact.model)) => {
+            Feature::Commands
+        }
+        feature => feature,
+    }
+}
+
 fn print(reports: &[Report]) {
     let header: Vec<_> =
         [""].into_iter().chain(reports.iter().map(|report| report.harness)).collect();
@@ -126,20 +143,21 @@ fn print(reports: &[Report]) {
         .into_iter()
         .filter(|feature| reports.iter().any(|report| report.features.contains_key(feature)));
     let rows = used.map(|feature| {
-        let cells = reports.iter().map(|report| {
-            match report.features.get(&feature).unwrap_or(&Fate::Kept) {
-                Fate::Kept => "kept",
-                Fate::BestEffort => "best-effort",
-                Fate::Partly => "partly",
-                Fate::Lost => "lost",
-                Fate::Refused => "REFUSED",
-            }
+        let cells = reports.iter().map(|report| match report.features.get(&feature) {
+            None => "-",
+            Some(Fate::Kept) => "kept",
+            Some(Fate::BestEffort) => "best-effort",
+            Some(Fate::Partly) => "partly",
+            Some(Fate::Lost) => "lost",
+            Some(Fate::Refused) => "REFUSED",
         });
         [feature.to_string()].into_iter().chain(cells.map(str::to_owned)).collect()
     });
     output::table(&header, rows);
     for report in reports.iter().filter(|report| !report.losses.is_empty()) {
         output::styled(output::BOLD, format!("\n{}", report.harness));
-        report.losses.iter().for_each(|loss| output::line(format!("  {}", show::describe(loss))));
+        for loss in &report.losses {
+            output::line(format!("- {}", output::wrapped(&show::describe(loss), 2)));
+        }
     }
 }

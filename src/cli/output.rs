@@ -2,7 +2,7 @@
 //! so what a bundle or a session says cannot control the terminal.
 
 use std::fmt::Display;
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
@@ -64,9 +64,7 @@ pub fn json(value: &impl serde::Serialize) {
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header).set_truncation_indicator("…");
-    if std::io::IsTerminal::is_terminal(&std::io::stdout())
-        && let Ok((width @ 1.., _)) = ratatui::crossterm::terminal::size()
-    {
+    if let Some(width) = terminal_width() {
         table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width);
     }
     for cells in rows {
@@ -80,6 +78,19 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
     for (index, text) in table.lines().enumerate() {
         styled(if index == 0 { BOLD } else { Style::new() }, text.trim_end());
     }
+}
+
+fn terminal_width() -> Option<u16> {
+    let size = std::io::stdout().is_terminal().then(ratatui::crossterm::terminal::size)?;
+    size.ok().map(|(width, _)| width).filter(|width| *width > 0)
+}
+
+/// Prose for stdout that starts in column `indent`. On a terminal it is broken between words.
+pub fn wrapped(text: &str, indent: usize) -> String {
+    let width = terminal_width().map_or(usize::MAX, usize::from).saturating_sub(indent);
+    let options = textwrap::Options::new(width.max(20)).break_words(false);
+    let lines = textwrap::wrap(text, options.word_splitter(textwrap::WordSplitter::NoHyphenation));
+    lines.join(&format!("\n{:indent$}", ""))
 }
 
 /// `1 build`, `2 builds`.

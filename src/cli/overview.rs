@@ -70,7 +70,7 @@ fn next_step(workspace: &Workspace<'_>, name: Option<&String>, live: &[Session])
     }
     let commands: Vec<_> =
         installed.iter().map(|(harness, _)| format!("`{}`", harness.profile().binary)).collect();
-    Ok(format!("start {}", commands.join(" or ")))
+    Ok(format!("start your agent as usual: {}", commands.join(", ")))
 }
 
 fn needs_approval(workspace: &Workspace<'_>, name: &str) -> Result<bool> {

@@ -61,7 +61,7 @@ pub fn report(verb: &str, links: &[impl AsRef<Path>], paths: &Paths) {
 /// Says where the line goes on stderr, and gives the line itself on stdout.
 pub fn print_path_line(paths: &Paths) {
     let (file, line) = path_line(paths);
-    output::note(format!("They must come first on PATH. Add this line at the end of {file}:"));
+    output::note(format!("The shims must come first on PATH. Add this line at the end of {file}:"));
     output::line(line);
 }
 

@@ -124,7 +124,7 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
         &["KIND", "NAME", "FROM"],
         rows.collect(),
     );
-    output::styled(output::DIM, format!("Suppression is {grade}: {hides}."));
+    output::styled(output::DIM, output::wrapped(&format!("Suppression is {grade}: {hides}."), 0));
     let rows = costs.iter().map(|cost| vec![format!("{:>6}", cost.tokens), cost.name.clone()]);
     table(
         &format!("tokens added to every prompt: about {total}"),

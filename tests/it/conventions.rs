@@ -93,4 +93,14 @@ fn check_needs_no_harness_and_strict_fails_on_any_loss() {
     assert_eq!(report["harnesses"].as_array().unwrap().len(), xtask::drivers::ALL.len());
     assert_eq!(report["harnesses"][1]["features"], json!({"skills": "kept", "hooks": "lost"}));
     home.assert_unchanged();
+
+    sandbox.write("~/.config/umbel/agents/own/critic/AGENT.md", "---\nmodel: sonnet\n---\n");
+    bundle(&sandbox, "web", "agents: [own/critic]\nsettings: {permissions: {ask: [Bash]}}");
+    let report = sandbox.umbel(["check", "--json", "--harness=opencode,crush"]).success().json();
+    assert_eq!(
+        report["harnesses"][0]["features"],
+        json!({"agents": "partly", "permissions": "kept"})
+    );
+    assert_eq!(report["harnesses"][1]["features"]["permissions"], "refused");
+    assert_eq!(report["harnesses"][1]["launches"], false);
 }

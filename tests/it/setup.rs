@@ -65,7 +65,7 @@ fn umbel_alone_shows_the_pin_the_sessions_and_the_next_step() {
     sandbox.umbel(["apply", "web"]).success();
     says("umbel trust").stdout_has("web (pinned in ");
     sandbox.umbel(["trust", "--yes"]).success();
-    says("start `claude`").stdout_has("none live");
+    says("as usual: `claude`").stdout_has("none live");
 
     let _session = sandbox.command("claude").spawn();
     xtask::eventually("the launch", || !claude.calls().is_empty());

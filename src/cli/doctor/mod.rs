@@ -105,7 +105,7 @@ fn print(finding: &Finding) {
         Status::Warning => (output::YELLOW, "warning"),
         Status::Error => (output::RED, "error"),
     };
-    let message = finding.message.replace('\n', &format!("\n{INDENT}"));
+    let message = output::wrapped(&finding.message, INDENT.len());
     output::tagged(style, &format!("{label:8}"), format!("{:10} {message}", finding.check));
     if let Some(fix) = &finding.fix {
         output::tagged(output::CYAN, &format!("{INDENT}fix: "), fix);
