@@ -85,7 +85,7 @@ mod tests {
     #[test]
     fn only_what_starts_no_session_is_management() {
         let profile = crate::harness::DEFAULT.profile();
-        for line in ["mcp list", "--version", "-v", "--debug doctor", "anything --help"] {
+        for line in ["mcp list", "--version", "-v", "--model m doctor", "anything --help"] {
             assert!(is_management(profile, &words(line)), "{line}");
         }
         for line in ["-p mcp", "--append-system-prompt --help", "-- --help", "fix the mcp"] {

@@ -73,6 +73,25 @@ fn the_users_own_settings_and_instructions_are_merged_with_the_bundles() {
 
 #[test]
 #[ignore = "needs the real Claude Code"]
+fn a_mistyped_setting_of_the_users_voids_no_rule_of_the_bundles() {
+    let rig = rig("settings: {permissions: {deny: ['Edit(/denied)'], ask: ['Edit(/asked)']}}");
+    let files = ["denied", "asked", "free"];
+    let holds = |launch: xtask::Cmd| {
+        launch.run().success().stderr_has("settings did not load");
+        assert_eq!(files.map(|file| rig.exists(file)), [false, false, true]);
+        std::fs::remove_file(rig.path("free")).unwrap();
+    };
+    rig.model.on("GO", files.map(|file| rig.write_file(file, "x")));
+
+    holds(rig.headless("GO", Approval::Everything).args(["--settings", r#"{"model": 5}"#]));
+
+    rig.write("~/.claude/settings.json", r#"{"model": 5}"#);
+    let args = rig.driver.headless("GO", Approval::Everything);
+    holds(rig.command("umbel").args(["run", "--isolate", "--"]).args(args));
+}
+
+#[test]
+#[ignore = "needs the real Claude Code"]
 fn two_bundles_run_at_once_in_one_project_without_mixing() {
     let rig = rig("instructions: FROM-KIT");
     rig.bundle("other", "---\nname: other\ninstructions: FROM-OTHER\n---\n");

@@ -135,9 +135,13 @@ fn a_dry_run_launches_nothing_and_shows_no_secret() {
 fn management_commands_and_nested_calls_reach_the_binary_untouched() {
     let (sandbox, claude) = shimmed();
     sandbox.write(".umbel-bundle", "missing\nalso-missing\n");
-    for args in [&["--version"][..], &["mcp", "list"], &["logs"], &["--help"]] {
+    let aliased = &["--dangerously-skip-permissions", "--model", "opus", "update"];
+    for args in [&["--version"][..], &["mcp", "list"], &["logs"], &["--help"], aliased] {
         assert_eq!(sandbox.command("claude").args(args).terminal().wait(), 0);
         assert_eq!(claude.last_call().args, args);
+    }
+    for session in [["--debug", "mcp"], ["--verbose", "stop"]] {
+        sandbox.command("claude").args(session).run().code(3).stderr_has("`missing` not found");
     }
     sandbox.command("claude").arg("hi").env("UMBEL_RESOLVED", "1").run().success();
     assert_eq!(claude.last_call().args, ["hi"]);

@@ -28,6 +28,9 @@ const KEPT_FROM_USER: &[&str] = &[
     "sandbox",
 ];
 
+/// The keys of `permissions` that only take away.
+const RESTRICTIONS: [&str; 3] = ["deny", "ask", "disableBypassPermissionsMode"];
+
 pub fn adjust(start: &Start<'_>, launch: &mut Launch) -> Result<()> {
     let memo: Memo = start.recipe.recall();
     let setup = &start.setup;
@@ -36,11 +39,12 @@ pub fn adjust(start: &Start<'_>, launch: &mut Launch) -> Result<()> {
     let own_settings = args::take_values(&mut launch.user_args, &["--settings"]).pop();
     let mut is_silenced_by_flag = None;
     if own_settings.is_some() || start.recipe.isolate || memo.has_project_rules {
+        let ours = rooted(setup.read_json(&start.dir.join(SETTINGS))?, setup.project_root);
+        if own_settings.is_some() || start.recipe.isolate {
+            launch.args.extend(restrictions_apart(&ours));
+        }
         let mut settings = if start.recipe.isolate { kept_settings(setup)? } else { json!({}) };
-        merge(
-            &mut settings,
-            rooted(setup.read_json(&start.dir.join(SETTINGS))?, setup.project_root),
-        );
+        merge(&mut settings, ours);
         if let Some(value) = own_settings {
             merge(&mut settings, read_flag_settings(&value, setup)?);
         }
@@ -76,6 +80,15 @@ pub fn adjust(start: &Start<'_>, launch: &mut Launch) -> Result<()> {
         launch.lose_hooks(&cause, &memo.guarded);
     }
     Ok(())
+}
+
+/// One mistyped value of the user's voids the whole merged file, so the bundle's restrictions also
+/// go where it cannot reach them.
+fn restrictions_apart(settings: &Value) -> Option<OsString> {
+    let mut permissions = settings["permissions"].as_object()?.clone();
+    permissions.retain(|key, _| RESTRICTIONS.contains(&key.as_str()));
+    (!permissions.is_empty())
+        .then(|| format!("--managed-settings={}", json!({"permissions": permissions})).into())
 }
 
 fn flag(name: &str, path: &Path) -> OsString {
@@ -142,8 +155,8 @@ fn kept_settings(setup: &Setup<'_>) -> Result<Value> {
             file.ancestors().nth(2).unwrap_or(file).to_owned()
         };
         let settings = rooted(setup.read_json(file)?, &base);
-        let permissions = ["deny", "ask", "disableBypassPermissionsMode"]
-            .map(|key| json!({"permissions": {key: settings["permissions"][key]}}));
+        let permissions =
+            RESTRICTIONS.map(|key| json!({"permissions": {key: settings["permissions"][key]}}));
         let users =
             KEPT_FROM_USER.iter().filter(|_| is_users).map(|key| json!({*key: settings[key]}));
         permissions.into_iter().chain(users).for_each(|part| merge(&mut kept, part));

@@ -14,7 +14,7 @@ use super::Feature::*;
 use super::Level::Supported;
 use super::{
     Ambient, Event, Grade, Harness, Launch, Plan, Profile, RawEvent, Reply, Setup, Start, Survey,
-    Target, Verdict,
+    Target, Verdict, args,
 };
 use crate::bundle::Bundle;
 use crate::error::{Error, Result};
@@ -54,7 +54,17 @@ const PROFILE: Profile = Profile {
         "upgrade",
         "-v",
     ],
-    leading_flags: &["--debug", "--verbose"],
+    // Those that people put in an alias. Not `--debug`: in `--debug mcp` the word is its filter.
+    leading_flags: &[
+        "--allow-dangerously-skip-permissions",
+        "--chrome",
+        "--dangerously-skip-permissions",
+        "--effort=",
+        "--ide",
+        "--model=",
+        "--permission-mode=",
+        "--verbose",
+    ],
     support: &[
         (Skills, Supported, "in a plugin, as `<bundle>:<name>`; their own files are readable"),
         (
@@ -84,6 +94,9 @@ const PROFILE: Profile = Profile {
     ),
 };
 
+/// Subcommands only as the very first argument. After a flag, each is the start of a prompt.
+const ONLY_FIRST: [&str; 6] = ["attach", "kill", "logs", "respawn", "rm", "stop"];
+
 impl Harness for ClaudeCode {
     fn profile(&self) -> &'static Profile {
         &PROFILE
@@ -95,6 +108,13 @@ impl Harness for ClaudeCode {
 
     fn launch(&self, start: &Start<'_>, launch: &mut Launch) -> Result<()> {
         launch::adjust(start, launch)
+    }
+
+    fn passes_through(&self, args: &[OsString]) -> bool {
+        let at = args::first_word(&PROFILE, args);
+        let is_prompt =
+            at > 0 && args.get(at).is_some_and(|word| ONLY_FIRST.iter().any(|first| word == first));
+        !is_prompt && args::is_management(&PROFILE, args)
     }
 
     fn decode(&self, raw: &RawEvent<'_>) -> Result<Event> {
