@@ -1,5 +1,6 @@
 //! The test support can see what it claims to see.
 
+use serde_json::json;
 use xtask::{Lich, isolate_network, key};
 
 use crate::{awkward_sandbox, sandbox};
@@ -62,12 +63,23 @@ fn lich_records_posts_on_a_network_with_only_loopback() {
 
     let url = format!("http://127.0.0.1:{}/hook?token=abc", lich.port());
     let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
-    let response = agent.post(url).send(r#"{"state":"busy"}"#).unwrap();
+    let response = agent.post(url).send(r#"{"session_id":"a","state":"busy"}"#).unwrap();
 
     assert_eq!(response.status(), 204);
     assert_eq!(lich.posts()[0].path, "/hook");
     assert_eq!(lich.posts()[0].token.as_deref(), Some("abc"));
     assert_eq!(lich.states(), ["busy"]);
+    for body in [
+        json!({"state": "busy"}),
+        json!({"session_id": "", "state": "busy"}),
+        json!({"session_id": "a", "state": "working"}),
+        json!({"session_id": "a", "state": "busy", "detail": "no tool"}),
+        json!({"session_id": "a", "state": "busy", "tool": "Bash", "detail": "x".repeat(121)}),
+    ] {
+        let mut post = lich.posts().remove(0);
+        post.body = body;
+        assert!(!post.follows_fixtures(), "{post:?}");
+    }
     if isolated {
         let devices = sandbox().command("cat").arg("/proc/self/net/dev").run();
         assert_eq!(devices.stdout.matches(':').count(), 1, "{devices}");

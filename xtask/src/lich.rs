@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::http::{Reply, Server};
+use crate::install::workspace;
 use crate::{Gate, Sandbox, eventually_some};
 
 /// Records every post and answers 204. Start it after any [`crate::Rig`], to share its network.
@@ -20,6 +21,32 @@ pub struct Post {
     /// As it was spelled in the query.
     pub token: Option<String>,
     pub body: Value,
+}
+
+impl Post {
+    /// Whether it has exactly the fields of an accepted line, with values that such lines allow.
+    pub fn follows_fixtures(&self) -> bool {
+        let name = if self.path == "/hook" { "/session-state" } else { &self.path };
+        let file = workspace().join(format!("docs/hooks/fixtures{name}.jsonl"));
+        let lines = std::fs::read_to_string(file).unwrap_or_default();
+        let cases = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let accepted: Vec<_> =
+            cases.filter_map(|case| case["accept"].as_object().cloned()).collect();
+        let Some(body) = self.body.as_object() else { return false };
+        let is_allowed = |(field, value): (&String, &Value)| {
+            let text = value.as_str().unwrap_or_default();
+            let mut examples = accepted.iter().filter_map(|line| line.get(field)?.as_str());
+            match field.as_str() {
+                "state" | "provider" => examples.any(|example| example == text),
+                "detail" => examples.any(|example| example.chars().count() >= text.chars().count()),
+                _ => !text.is_empty() && text == text.trim(),
+            }
+        };
+        let has_fields_of = |line: &Map<String, Value>| {
+            line.len() == body.len() && line.keys().all(|field| body.contains_key(field))
+        };
+        accepted.iter().any(has_fields_of) && body.iter().all(is_allowed)
+    }
 }
 
 impl Lich {
@@ -62,9 +89,14 @@ impl Lich {
         sandbox.env("LICH_TOKEN", Self::TOKEN).env("LICH_SESSION_ID", Self::SESSION_ID);
     }
 
-    /// In order of arrival.
+    /// In order of arrival. It panics at one that the contract's fixtures do not accept, so every
+    /// test that listens holds its reporter to them.
     pub fn posts(&self) -> Vec<Post> {
-        self.posts.lock().unwrap().clone()
+        let posts = self.posts.lock().unwrap().clone();
+        for post in &posts {
+            assert!(post.follows_fixtures(), "docs/hooks/fixtures accepts nothing like {post:?}");
+        }
+        posts
     }
 
     /// The states reported so far, in order.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::error::Error;
 use crate::harness::{Launch, Start, probe};
 
 /// Major and minor. One that cannot be told is taken for the oldest, so that nothing fails open.
@@ -21,7 +22,8 @@ impl Version {
             let mut command = probe::command(start, launch);
             command.arg("--version");
             let line = probe::ask(command, String::new(), |line| line.contains("version"))?;
-            Ok(line.unwrap_or_default())
+            // No answer is not remembered: a wrapper may have failed to download the program.
+            line.ok_or_else(|| Error::failed("no version"))
         });
         Self::parse(&line.unwrap_or_default())
     }

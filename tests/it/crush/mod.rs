@@ -1,5 +1,7 @@
 //! What is particular to Crush, on the real program. `conformance` has the common scenarios.
 
+mod hooks;
+
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
