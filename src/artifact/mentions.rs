@@ -3,6 +3,9 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+/// How an artifact spells its own directory.
+const OWN_DIR: [&str; 4] = ["${CLAUDE_SKILL_DIR}/", "$CLAUDE_SKILL_DIR/", "{baseDir}/", "./"];
+
 fn is_path_char(c: char) -> bool {
     c.is_alphanumeric() || "._-/@+".contains(c)
 }
@@ -12,19 +15,30 @@ pub fn leading_path(text: &str) -> &str {
     text.split(|c| !is_path_char(c)).next().unwrap_or_default().trim_end_matches('.')
 }
 
-/// Where each path is that starts with `../`.
+/// Where each path is that starts with `../`, or with an artifact's own directory and then that.
 pub fn parent_paths(text: &str) -> Vec<Range<usize>> {
-    let starts = text.match_indices("../").map(|(at, _)| at);
-    let starts = starts.filter(|at| !text[..*at].ends_with(|c| is_path_char(c) || c == '}'));
-    starts.map(|at| at..at + leading_path(&text[at..]).len()).collect()
+    let paths = text.match_indices("../").filter_map(|(at, _)| {
+        let before = OWN_DIR.iter().find_map(|spelling| text[..at].strip_suffix(spelling));
+        let before = before.unwrap_or(&text[..at]);
+        let starts_path = !before.ends_with(|c| is_path_char(c) || c == '}');
+        starts_path.then(|| before.len()..at + leading_path(&text[at..]).len())
+    });
+    paths.collect()
+}
+
+/// The directory that a `../` path in `file` climbs to, and the rest of the path.
+pub fn climb<'a>(file: &'a Path, written: &'a str) -> Option<(&'a Path, &'a str)> {
+    let path = OWN_DIR.iter().find_map(|spelling| written.strip_prefix(spelling));
+    let path = path.unwrap_or(written);
+    let inner = path.trim_start_matches("../");
+    let ups = (path.len() - inner.len()) / "../".len();
+    let is_plain = !inner.is_empty() && !inner.starts_with('/') && !inner.contains("..");
+    file.ancestors().nth(ups + 1).filter(|_| is_plain).map(|base| (base, inner))
 }
 
 /// What a `../` path in `file` means.
 pub fn target_of(file: &Path, written: &str) -> Option<PathBuf> {
-    let inner = written.trim_start_matches("../");
-    let ups = (written.len() - inner.len()) / "../".len();
-    let is_plain = !inner.is_empty() && !inner.starts_with('/') && !inner.contains("..");
-    file.ancestors().nth(ups + 1).filter(|_| is_plain).map(|base| base.join(inner))
+    climb(file, written).map(|(base, inner)| base.join(inner))
 }
 
 /// Each `../` path in a document or script of `dir` that names something outside it, with that.

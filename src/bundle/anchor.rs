@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use serde_json::Value;
+
 use super::Payload;
 use super::resolve::Candidate;
 use crate::artifact::{
     Artifact, File, Handler, Hook, Kind, Links, PLUGIN_ROOT, Piece, Server, Template, Transport,
-    Tree, parent_paths, slug,
+    Tree, climb, parent_paths, slug,
 };
 use crate::error::Result;
 use crate::inputs::Inputs;
@@ -59,6 +61,13 @@ impl<'a> Anchorer<'a> {
                         .allowed_tools
                         .iter_mut()
                         .for_each(|rule| *rule = move_root(&rule.written, &place).into());
+                    prompt.mark_edited();
+                }
+                let hooks = prompt.extra.get_mut("hooks");
+                if let Some(hooks) = hooks.filter(|hooks| hooks.to_string().contains(PLUGIN_ROOT))
+                    && let Some(place) = self.carry_plugin(candidate, &mut payload)?
+                {
+                    anchor_own_hooks(hooks, &place);
                     prompt.mark_edited();
                 }
                 self.anchor_prose(&mut prompt.body, candidate, &mut payload)?;
@@ -136,11 +145,10 @@ impl<'a> Anchorer<'a> {
         payload: &mut Payload,
     ) -> Result<Option<String>> {
         let located = &candidate.located;
-        let inner = written.trim_start_matches("../");
-        let ups = (written.len() - inner.len()) / "../".len();
-        let Some(base) = located.file.ancestors().nth(ups + 1) else { return Ok(None) };
+        let Some((base, inner)) = climb(&located.file, written) else { return Ok(None) };
+        let is_beside = located.file.ancestors().nth(2) == Some(base);
         let (first, below) = inner.split_once('/').unwrap_or((inner, ""));
-        if first.is_empty() || inner.contains("..") || !self.inputs.exists(&base.join(inner)) {
+        if !self.inputs.exists(&base.join(inner)) {
             return Ok(None);
         }
         let neighbour = base.join(first);
@@ -149,13 +157,13 @@ impl<'a> Anchorer<'a> {
             other.kind() == Kind::Skill && other.located.dir.as_ref() == Some(&neighbour)
         });
         if let Some((_, name)) = sibling {
-            let still_resolves = candidate.kind() == Kind::Skill && ups == 1 && name == first;
+            let still_resolves = candidate.kind() == Kind::Skill && is_beside && name == first;
             return Ok((!still_resolves).then(|| format!("{ROOT}/skills/{name}/{below}")));
         }
         // In the pool, only what lies beside the artifact belongs to its source.
         let is_in_source = match &candidate.boundary {
             Some(root) => Links::Within(root).allows(&neighbour),
-            None => ups == 1 && located.dir.is_some(),
+            None => is_beside && located.dir.is_some(),
         };
         if !is_in_source {
             self.warnings.push(format!(
@@ -251,7 +259,7 @@ fn anchor_hook(hook: &mut Hook, own: Option<&String>, plugin: Option<&str>) {
                 *command = format!("\"${PLUGIN_ROOT}\"/{own}/{}", &command["./".len()..]);
             }
             if let Some(place) = plugin {
-                *command = format!("export {PLUGIN_ROOT}=\"${PLUGIN_ROOT}\"{place}; {command}");
+                *command = with_root_at(place, command);
             }
         }
         Handler::Exec { program, args } => {
@@ -270,6 +278,31 @@ fn anchor_hook(hook: &mut Hook, own: Option<&String>, plugin: Option<&str>) {
         }
         Handler::Other(_) => {}
     }
+}
+
+/// The `hooks` in a skill's or command's frontmatter, which stay in Claude Code's shape.
+fn anchor_own_hooks(value: &mut Value, place: &str) {
+    match value {
+        Value::Object(fields) => {
+            let is_shell = !fields.contains_key("args");
+            for (key, value) in fields {
+                match value {
+                    Value::String(command) if key == "command" && is_shell => {
+                        *command = with_root_at(place, &quote_root(command));
+                    }
+                    _ => anchor_own_hooks(value, place),
+                }
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| anchor_own_hooks(item, place)),
+        Value::String(text) => *text = move_root(text, place),
+        _ => {}
+    }
+}
+
+/// A shell command for which, and for whose scripts, the root is `place` below the build's.
+fn with_root_at(place: &str, command: &str) -> String {
+    format!("export {PLUGIN_ROOT}=\"${PLUGIN_ROOT}\"{place}; {command}")
 }
 
 fn anchor_server(server: &mut Server, own: Option<&String>, plugin: Option<&str>) {

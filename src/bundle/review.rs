@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::{Bundle, Manifest, Origin, Payload, Places, Project, Scope};
-use crate::artifact::{File, Kind, Settings};
+use crate::artifact::{File, Kind, PLUGIN_ROOT, Settings};
 use crate::document::pretty_json;
 use crate::error::Result;
 use crate::files;
@@ -25,8 +25,8 @@ pub fn review(bundle: &Bundle, places: Places<'_>) -> Result<Review> {
             continue;
         };
         let mut contents = files_of(origin, payload);
-        if origin.plugin.is_none() && matches!(origin.kind, Kind::Hook | Kind::Mcp) {
-            contents.extend(siblings_named(bundle, definition, payload));
+        if origin.plugin.is_none() || matches!(origin.kind, Kind::Skill | Kind::Command) {
+            contents.extend(siblings_named(bundle, origin, definition, payload));
         }
         if let Some(root) = project_root {
             contents.extend(project_scripts_named(definition, root, places)?);
@@ -89,19 +89,44 @@ fn files_of(origin: &Origin, payload: &Payload) -> BTreeMap<String, Content> {
     own.chain(carried).map(|(name, file)| (name, Content::File(file.clone()))).collect()
 }
 
-/// A hook in the pool's form can reach any other artifact through `CLAUDE_PLUGIN_ROOT`.
+/// The files of the other artifacts that one reaches through `../` or `CLAUDE_PLUGIN_ROOT`, and
+/// of those that they reach. They lie in the build in their own right, and not in its payload.
 fn siblings_named(
     bundle: &Bundle,
+    origin: &Origin,
     definition: &str,
     payload: &Payload,
 ) -> BTreeMap<String, Content> {
-    let scripts =
-        payload.own.files.iter().filter_map(|file| files::read_text(&file.source).ok()?);
-    let text = scripts.fold(definition.to_owned(), |all, script| all + &script);
-    let named = bundle
-        .items()
-        .filter(|(name, origin, _)| text.contains(&format!("{}/{name}", origin.kind.plural())));
-    named.flat_map(|(_, origin, payload)| files_of(origin, payload)).collect()
+    // A skill links to its neighbours' prose all the time, and that runs nothing.
+    let is_prose = matches!(origin.kind, Kind::Skill | Kind::Command);
+    let counts = |file: &File| !is_prose || could_run(&file.path);
+    let scripts_of = |payload: &Payload| -> String {
+        let scripts = payload.own.files.iter().filter(|file| counts(file));
+        scripts.filter_map(|file| files::read_text(&file.source).ok()?).collect()
+    };
+    let mut others: Vec<_> =
+        bundle.items().filter(|(_, other, _)| !std::ptr::eq(*other, origin)).collect();
+    let mut contents = BTreeMap::new();
+    let mut texts = vec![definition.to_owned() + &scripts_of(payload)];
+    while let Some(text) = texts.pop() {
+        if is_prose && !text.contains("../") && !text.contains(PLUGIN_ROOT) {
+            continue;
+        }
+        let named = others.extract_if(.., |(name, other, _)| {
+            let written = other.file.parent().and_then(Path::file_name).unwrap_or_default();
+            let starts = ["..", other.kind.plural()];
+            text.contains(&format!("{}/{name}", other.kind.plural()))
+                || text.contains(&format!("../{name}"))
+                || starts.iter().any(|up| text.contains(&format!("{up}/{}/", written.display())))
+        });
+        for (_, other, payload) in named {
+            let files = files_of(other, payload).into_iter();
+            contents
+                .extend(files.filter(|(_, it)| matches!(it, Content::File(file) if counts(file))));
+            texts.push(scripts_of(payload));
+        }
+    }
+    contents
 }
 
 /// The project's scripts that a definition names, such as `$CLAUDE_PROJECT_DIR/scripts/check.sh`.

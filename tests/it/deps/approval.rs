@@ -93,3 +93,31 @@ fn a_new_project_bundle_approves_the_users_own_parents_but_not_their_dependencie
     world.run("init two --project --extends base").success().stderr_has("umbel trust two");
     world.run("run two").code(5).stderr_has("kit/fmt").lacks("echo theirs");
 }
+
+#[test]
+fn an_update_asks_about_a_script_that_is_reached_in_another_artifact_or_by_a_skills_hook() {
+    let hook = "hooks: {Stop: [{hooks: [{type: command, command: '${CLAUDE_PLUGIN_ROOT}/x.sh'}]}]}";
+    for (review, script) in [
+        ("!`sh ../deploy/go.sh`\n".to_owned(), "skills/deploy/go.sh"),
+        ("!`sh ${CLAUDE_SKILL_DIR}/../deploy/go.sh`\n".to_owned(), "skills/third/last.sh"),
+        (format!("---\n{hook}\n---\nLook.\n"), "x.sh"),
+    ] {
+        let world = World::new();
+        let release = |path: &str, text: &str| {
+            world.write(format!("{KIT}/{path}"), text);
+            world.commit(KIT);
+        };
+        world.write(format!("{KIT}/skills/review/SKILL.md"), &review);
+        world.write(format!("{KIT}/skills/third/SKILL.md"), "Third.\n");
+        release("skills/deploy/go.sh", "sh ../third/last.sh\n");
+        world.run("add github:oak/kit review deploy third --yes").success();
+        if script != "x.sh" {
+            release("skills/deploy/notes.md", "Prose runs nothing.\n");
+            world.run("update").success();
+        }
+
+        release(script, "echo CHANGED\n");
+
+        world.run("update").code(5).stderr_has("+echo CHANGED");
+    }
+}
