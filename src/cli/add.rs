@@ -49,7 +49,7 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
     };
     let index = sources::open(&workspace, &store, &mut draft, &alias)?;
     if args.all || leaves.iter().any(|leaf| leaf == "*") {
-        sources::add(&mut draft, sources::everything(&alias, &index))?;
+        sources::add_everything(&mut draft, &alias, &index)?;
     } else if !leaves.is_empty() {
         for leaf in &leaves {
             sources::add(&mut draft, named(&alias, leaf, &index)?)?;
@@ -76,7 +76,8 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
         output::note(format!("Bundle `{}` already has that.", draft.manifest.name));
         return draft.write(&store);
     }
-    change::save(&workspace, &store, &draft, Gate::Added, args.yes)?;
+    let bundle = change::save(&workspace, &store, &draft, Gate::Added, args.yes)?;
+    bundle.warnings.iter().for_each(output::warning);
     change::report_lock(&draft);
     sources::report_references(&draft);
     Ok(())

@@ -69,10 +69,22 @@ pub fn open(
     Ok(index)
 }
 
-/// `<alias>/*` for each kind that the source has.
-pub fn everything(alias: &str, index: &Index) -> Vec<(Kind, String)> {
-    let present = Kind::ALL.into_iter().filter(|kind| index.of_kind(*kind).next().is_some());
-    present.map(|kind| (kind, format!("{alias}/*"))).collect()
+/// Lists `<alias>/*` for every kind: an update may bring a new one, and a kind of which nothing
+/// could be read must still warn.
+pub fn add_everything(draft: &mut Draft, alias: &str, index: &Index) -> Result<()> {
+    // What a manifest loses belongs to no kind, so no `*` would ever tell of it.
+    let is_in_manifest =
+        |path: &Path| path.parent().is_some_and(|it| it.ends_with(".claude-plugin"));
+    let mut lost = index.skipped.iter().filter(|it| it.kind.is_none() && is_in_manifest(&it.path));
+    if let Some(first) = lost.next() {
+        let place = first.place(&index.root);
+        output::warning(format!("`{alias}` leaves out {place}: {}", first.cause.message));
+        if let more @ 1.. = lost.count() {
+            let coordinate = &draft.manifest.deps[alias].text;
+            output::hint(format!("`umbel scan {coordinate}` lists {more} more"));
+        }
+    }
+    add(draft, Kind::ALL.map(|kind| (kind, format!("{alias}/*"))))
 }
 
 /// A new user bundle of everything in one source.
@@ -85,9 +97,7 @@ pub fn bundle_of(
     let alias = coordinate.derived_alias().unwrap_or_else(|_| draft.manifest.name.clone());
     declare(&mut draft, &alias, &coordinate.to_string())?;
     let index = open(workspace, store, &mut draft, &alias)?;
-    for (kind, reference) in everything(&alias, &index) {
-        draft.edit(Edit::AddReference(kind, &reference))?;
-    }
+    add_everything(&mut draft, &alias, &index)?;
     Ok(draft)
 }
 

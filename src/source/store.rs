@@ -196,6 +196,8 @@ impl Store {
                 let _ = std::fs::remove_dir(&owner);
             }
         }
+        // The TypeScript umbel's converted copies, which no lock names and nothing here reads.
+        files::remove(&self.root.join("derived"))?;
         self.sweep_staging()?;
         Ok(Some(freed))
     }

@@ -1,6 +1,6 @@
 //! What each verb writes, and its exit codes.
 
-use super::{BUNDLE, KIT, LOCK, World};
+use super::{BUNDLE, KIT, LOCK, STORE, World};
 
 #[test]
 fn add_and_remove_keep_the_file_as_it_was_saved() {
@@ -187,4 +187,38 @@ fn try_asks_every_time_and_keeps_nothing() {
     assert_eq!((claude.calls().len(), call.args.last().unwrap()), (2, &"hello".into()));
     assert!(world.exists(format!("{}/skills/review", call.flag("--plugin-dir").unwrap())));
     kept.iter().for_each(|dir| dir.assert_unchanged());
+}
+
+#[test]
+fn everything_includes_a_kind_that_comes_later_and_tells_what_it_cannot_take() {
+    let (world, bare) = (World::new(), "~/remotes/oak/bare");
+    world.write(format!("{bare}/skills/tie/SKILL.md"), "Tie.\n");
+    world.write(format!("{bare}/.mcp.json"), "{");
+    let far = r#"{"plugins": [{"name": "far", "source": {"source": "github", "repo": "a/b"}}]}"#;
+    world.write(format!("{bare}/.claude-plugin/marketplace.json"), far);
+    world.commit(bare);
+    for words in ["adopt github:oak/bare", "add github:oak/bare --all"] {
+        let done = world.run(words).success();
+        done.stderr_has("leaves out .mcp.json").stderr_has("`far` is in another repository");
+    }
+
+    world.write(format!("{bare}/agents/critic.md"), "Object.\n");
+    world.commit(bare);
+
+    for name in ["bare", "web"] {
+        world.run(&format!("update --bundle {name}")).success();
+        assert!(world.build(name).join("agents/critic.md").is_file());
+    }
+}
+
+#[test]
+fn a_store_of_the_typescript_umbel_is_used_without_git_and_its_conversions_are_collected() {
+    let world = World::new();
+    world.run("add github:oak/kit@v1 review").success();
+    std::fs::remove_dir_all(world.path(format!("{STORE}/.records"))).unwrap();
+    world.write(format!("{STORE}/derived/0123/skills/x/SKILL.md"), "Converted.\n");
+    world.wrap_git("exit 1");
+    world.run("gc").success();
+    assert!(world.build("web").join("skills/review/SKILL.md").is_file());
+    assert!(!world.exists(format!("{STORE}/derived")));
 }
