@@ -61,6 +61,12 @@ impl Server {
         };
         let mut extra = map.others(KNOWN);
         extra.retain(|key, _| !key.starts_with(['_', '/', '$']));
+        if let Some(field) = map.field("timeout") {
+            extra.shift_remove(&field.name);
+        }
+        if let Some(millis) = map.get("timeout") {
+            extra.insert("timeout".to_owned(), millis.count("timeout")?.into());
+        }
         Ok(Self { transport, extra })
     }
 

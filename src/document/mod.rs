@@ -134,7 +134,9 @@ impl Node {
 
     /// A whole number that is not negative.
     pub fn count(&self, what: &str) -> Result<u64> {
-        let number = self.scalar().and_then(|text| text.parse().ok());
+        // Some programs write every number with a point.
+        let digits = self.scalar().map(|text| text.strip_suffix(".0").unwrap_or(text));
+        let number = digits.and_then(|digits| digits.parse().ok());
         number.ok_or_else(|| self.mistyped(what, "a whole number"))
     }
 

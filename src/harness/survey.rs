@@ -12,6 +12,8 @@ pub struct Survey<'a> {
     pub dir: &'a Path,
     /// It is a home directory, or a config directory itself: nothing else in it is searched.
     pub is_home: bool,
+    /// It is this user's home, or a config directory that their harness already loads.
+    pub is_users_own: bool,
     pub setup: &'a Setup<'a>,
     pub scanner: Scanner<'a>,
     pub settings: Settings,
@@ -25,6 +27,7 @@ impl Survey<'_> {
         let in_use = real(in_use);
         if in_use == self.dir || (self.dir.ends_with(usual) && usual.contains('/')) {
             self.is_home = true;
+            self.is_users_own |= in_use == self.dir;
             return Some(self.dir.to_owned());
         }
         let usual = self.dir.join(usual);

@@ -30,14 +30,14 @@ pub struct Found {
 impl Found {
     pub fn survey(dir: &Path, setup: &Setup<'_>) -> Result<Self> {
         let dir = &fs_err::canonicalize(dir)?;
-        let is_users_own = setup.paths.home.canonicalize().is_ok_and(|home| home == *dir);
+        let is_home = setup.paths.home.canonicalize().is_ok_and(|home| home == *dir);
         let scanner = Scanner::new(dir, setup.inputs)?;
         let settings = Settings::default();
-        let mut survey = Survey { dir, is_home: is_users_own, setup, scanner, settings };
+        let mut survey = Survey { dir, is_home, is_users_own: is_home, setup, scanner, settings };
         for harness in harness::ALL {
             harness.import(&mut survey)?;
         }
-        let Survey { mut scanner, mut settings, is_home, .. } = survey;
+        let Survey { mut scanner, mut settings, is_home, is_users_own, .. } = survey;
         let has_setup = !scanner.is_empty() || settings != Settings::default();
         match if is_home { Ok(()) } else { scanner.everything() } {
             // A project may be of any size, and its set-up has been read.

@@ -201,7 +201,7 @@ impl Plan<'_> {
         let mut sources = Vec::new();
         for file in tree.files {
             let name = file.source.file_name().unwrap_or_default().to_string_lossy();
-            if name == ".env" || name == ".env.local" || name == "settings.local.json" {
+            if holds_secrets(&name) {
                 self.skip(&file.source, "may hold secrets");
                 continue;
             }
@@ -219,6 +219,13 @@ impl Plan<'_> {
         if !self.skipped.iter().any(|it| it.path == path && it.cause.message == cause.message) {
             self.skipped.push(Skipped { path: path.to_owned(), kind: None, cause });
         }
+    }
+}
+
+fn holds_secrets(file_name: &str) -> bool {
+    match file_name.strip_prefix(".env.") {
+        Some(ending) => !["example", "sample", "template", "dist"].contains(&ending),
+        None => [".env", ".envrc", "settings.local.json"].contains(&file_name),
     }
 }
 

@@ -11,6 +11,8 @@ use crate::harness::Survey;
 const DIR: &str = ".claude";
 const STATE: &str = ".claude.json";
 const SETTINGS: [&str; 6] = ["hooks", "permissions", "env", "model", "statusLine", "outputStyle"];
+const NO_HOOKS: &str = "disableAllHooks";
+const NO_SERVERS: &str = "disabledMcpjsonServers";
 
 pub fn survey(survey: &mut Survey<'_>) -> Result<()> {
     survey.is_home |= survey.dir.join(STATE).is_file() && !survey.dir.join(".git").exists();
@@ -23,11 +25,12 @@ pub fn survey(survey: &mut Survey<'_>) -> Result<()> {
     for kind in [Kind::Skill, Kind::Agent, Kind::Command] {
         survey.scanner.shelf(kind, &dir.join(kind.plural()))?;
     }
+    let mut files = Vec::new();
     for name in ["settings.json", "settings.local.json"] {
-        if let Some(json) = survey.scanner.json(None, &dir.join(name))? {
-            read_settings(survey, &json, &dir)?;
-        }
+        files.extend(survey.scanner.json(None, &dir.join(name))?);
     }
+    read_switches(survey, &files);
+    files.iter().try_for_each(|json| read_settings(survey, json, &dir))?;
     if survey.is_home {
         read_user_servers(survey, &dir)?;
     }
@@ -37,6 +40,20 @@ pub fn survey(survey: &mut Survey<'_>) -> Result<()> {
     survey.leave_out(&dir.join("plugins"), "installed plugins; `umbel add` takes their sources");
     survey.leave_out(&dir.join("output-styles"), "a bundle has no such kind");
     Ok(())
+}
+
+/// What the set-up has switched off must not come to life in a bundle.
+fn read_switches(survey: &mut Survey<'_>, files: &[Node]) {
+    let no_hooks = files.iter().rev().find_map(|json| json.get(NO_HOOKS));
+    for json in files {
+        if no_hooks.is_some_and(|flag| flag.boolean(NO_HOOKS).unwrap_or_default()) {
+            survey.scanner.switch_off(json.location().path, None, NO_HOOKS);
+        }
+        let names = json.get(NO_SERVERS).map(Node::items).unwrap_or_default();
+        for name in names.iter().filter_map(Node::scalar) {
+            survey.scanner.switch_off(survey.dir.join(".mcp.json"), Some(name), NO_SERVERS);
+        }
+    }
 }
 
 fn read_settings(survey: &mut Survey<'_>, json: &Node, dir: &Path) -> Result<()> {
@@ -53,7 +70,11 @@ fn read_settings(survey: &mut Survey<'_>, json: &Node, dir: &Path) -> Result<()>
             }
         }
     }
-    survey.leave_out_keys(json, &SETTINGS);
+    let status_line = json.get("statusLine").and_then(|line| line.get("command")?.scalar());
+    if status_line.is_some_and(|command| command.contains(".claude/")) {
+        survey.scanner.skip(None, &file, "the script of `statusLine`, which is run where it is");
+    }
+    survey.leave_out_keys(json, &[&SETTINGS[..], &[NO_HOOKS, NO_SERVERS]].concat());
     Ok(())
 }
 
@@ -76,7 +97,17 @@ fn read_user_servers(survey: &mut Survey<'_>, dir: &Path) -> Result<()> {
     if let Some(json) = survey.scanner.json(Some(Kind::Mcp), &survey.dir.join(".mcp.json"))? {
         survey.scanner.setup_servers(&json, dir, true)?;
     }
-    for file in [survey.dir.join(STATE), dir.join(STATE)] {
+    // CLAUDE_CONFIG_DIR moves this file, and one that is still in the home is never read again.
+    let is_moved =
+        survey.is_users_own && survey.setup.inputs.variable("CLAUDE_CONFIG_DIR").is_some();
+    let beside = survey.dir.join(STATE);
+    if is_moved && survey.dir != dir {
+        survey.leave_out(&beside, "Claude Code reads the one in CLAUDE_CONFIG_DIR");
+    }
+    if !is_moved && survey.dir == dir && dir.ends_with(DIR) {
+        survey.leave_out(&dir.with_file_name(STATE), "holds the servers; import the home for them");
+    }
+    for file in (!is_moved).then_some(beside).into_iter().chain([dir.join(STATE)]) {
         // It also holds history, and can outgrow any limit.
         let state = survey.scanner.json(Some(Kind::Mcp), &file).unwrap_or_else(|error| {
             survey.scanner.skip_for(Some(Kind::Mcp), &file, error);

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Scanner;
 use super::scripts::Scripts;
 use crate::artifact::{Artifact, Handler, Hook, Kind, Located, Plugin, Server, slug};
-use crate::document::Node;
+use crate::document::{Field, Node};
 use crate::error::Result;
 
 const SCRIPT_TYPES: &[&str] = &["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "cmd"];
@@ -51,9 +51,11 @@ impl Scanner<'_> {
     fn hooks(&mut self, events: &Node, owner: Owner<'_>) -> Result<()> {
         let file = events.location().path;
         let events = self.or_skip(Some(Kind::Hook), &file, events.fields("hooks"))?;
-        for event in
-            events.unwrap_or_default().iter().filter(|event| event.value.scalar().is_none())
-        {
+        // Without its wrapper a file has `description` here too. Events start with a capital.
+        let is_event = |field: &&Field| {
+            field.value.scalar().is_none() || field.name.starts_with(char::is_uppercase)
+        };
+        for event in events.unwrap_or_default().iter().filter(is_event) {
             self.count(event.value.items().len(), 0)?;
             for group in event.value.items() {
                 let Some(handlers) = group.get("hooks") else {

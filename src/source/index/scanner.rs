@@ -28,6 +28,8 @@ pub struct Scanner<'a> {
     /// What marketplaces say about each canonical directory.
     pub(super) listings: HashMap<PathBuf, Vec<Node>>,
     pub(super) entries_seen: usize,
+    /// What a set-up has switched off: in which file, under which name if not all, and by what.
+    switched_off: Vec<(PathBuf, Option<String>, &'static str)>,
 }
 
 impl<'a> Scanner<'a> {
@@ -41,6 +43,7 @@ impl<'a> Scanner<'a> {
             deferred: VecDeque::new(),
             listings: HashMap::new(),
             entries_seen: 0,
+            switched_off: Vec::new(),
         })
     }
 
@@ -57,6 +60,20 @@ impl<'a> Scanner<'a> {
 
     pub fn is_empty(&self) -> bool {
         self.found.values().all(Option::is_none)
+    }
+
+    /// From now on, lists what `file` defines under `name`, or under any, and does not take it.
+    pub fn switch_off(&mut self, file: PathBuf, name: Option<&str>, setting: &'static str) {
+        self.switched_off.push((file, name.map(str::to_owned), setting));
+    }
+
+    fn unless_switched_off(&self, located: Located) -> Result<Located> {
+        let switch = self.switched_off.iter().find(|(file, name, _)| {
+            *file == located.file && name.as_ref().is_none_or(|name| *name == located.name)
+        });
+        let Some((.., setting)) = switch else { return Ok(located) };
+        let (kind, name) = (located.artifact.kind(), &located.name);
+        Err(Error::invalid(format!("{kind} `{name}` is switched off by `{setting}`")))
     }
 
     /// People set up one server, or copy one skill, for each of their harnesses. The first stays.
@@ -163,7 +180,7 @@ impl<'a> Scanner<'a> {
         let key = (kind, real, part.to_owned());
         let replaces = |known: &Located| is_direct && known.file != file;
         if self.found.get(&key).is_none_or(|known| known.as_ref().is_some_and(replaces)) {
-            let located = read(self);
+            let located = read(self).and_then(|located| self.unless_switched_off(located));
             let located = self.or_skip(Some(kind), file, located)?;
             self.found.insert(key, located);
         }

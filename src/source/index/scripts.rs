@@ -16,6 +16,14 @@ const IN_PROJECT: &[&str] = &[
     "",
 ];
 const IN_HOME: &[&str] = &["~/", "$HOME/", "${HOME}/", "\"$HOME\"/", "\"${HOME}\"/"];
+const IN_CONFIG_DIR: &[&str] = &[
+    "\"$CLAUDE_CONFIG_DIR\"/",
+    "\"${CLAUDE_CONFIG_DIR}\"/",
+    "$CLAUDE_CONFIG_DIR/",
+    "${CLAUDE_CONFIG_DIR}/",
+    "${CLAUDE_CONFIG_DIR:-$HOME/.claude}/",
+    "${CLAUDE_CONFIG_DIR:-~/.claude}/",
+];
 /// After one of these words, a path is a program and not something to work on.
 const RUNNERS: &[&str] = &[
     "", ".", "bash", "bun", "deno", "exec", "node", "perl", "python", "python3", "ruby", "run",
@@ -75,8 +83,8 @@ impl<'a> Scripts<'a> {
             let starts_word =
                 !next.is_whitespace() && (done.is_empty() || done.ends_with(is_break));
             match starts_word.then(|| self.script_at(&done, rest)).flatten() {
-                Some(prefix) => {
-                    done += "${CLAUDE_PLUGIN_ROOT}/";
+                Some((prefix, below_base)) => {
+                    done += &format!("${{CLAUDE_PLUGIN_ROOT}}/{below_base}");
                     rest = &rest[prefix..];
                 }
                 None => {
@@ -88,21 +96,25 @@ impl<'a> Scripts<'a> {
         done.split_off(before.len())
     }
 
-    /// If `rest` starts with the path of a script that can travel, the length that spells `base`.
-    fn script_at(&mut self, before: &str, rest: &str) -> Option<usize> {
+    /// If `rest` starts with the path of a script that can travel: the length that spells the
+    /// directory where the path starts, and that directory's own path from `base`.
+    fn script_at(&mut self, before: &str, rest: &str) -> Option<(usize, String)> {
         let absolute = format!("{}/", self.base.display());
-        let in_project = IN_PROJECT.iter().filter(|_| !self.is_home);
-        let prefixes = IN_HOME.iter().chain(in_project).copied();
+        let local = if self.is_home { IN_CONFIG_DIR } else { IN_PROJECT };
+        let prefixes = IN_HOME.iter().chain(local).copied();
         let prefix =
             [absolute.as_str()].into_iter().chain(prefixes).find(|it| rest.starts_with(it))?;
+        let start = match IN_CONFIG_DIR.contains(&prefix) {
+            true => self.dir,
+            false if IN_HOME.contains(&prefix) => self.home(),
+            false => self.base,
+        };
         let after = &rest[prefix.len()..];
         let spellings = [after.split(['"', '\'']).next()?, after.split(is_break).next()?];
         let is_file = |path: &&str| {
-            !path.starts_with('/')
-                && !path.contains("..")
-                && self.inputs.is_file(&self.base.join(path))
+            !path.starts_with('/') && !path.contains("..") && self.inputs.is_file(&start.join(path))
         };
-        let script = self.base.join(spellings.into_iter().find(is_file)?);
+        let script = start.join(spellings.into_iter().find(is_file)?);
 
         let is_own = script.starts_with(self.dir);
         let hooks = self.dir.join("hooks");
@@ -122,7 +134,15 @@ impl<'a> Scripts<'a> {
             parent => parent,
         };
         self.parts.push(part.strip_prefix(self.base).ok()?.to_owned());
-        Some(prefix.len())
+        Some(match (start.strip_prefix(self.base), self.base.strip_prefix(start)) {
+            (_, Ok(above)) => (prefix.len() + above.join("").as_os_str().len(), String::new()),
+            (below, _) => (prefix.len(), below.ok()?.join("").display().to_string()),
+        })
+    }
+
+    /// A config directory may lie deeper in the home that is imported, as `~/.config/claude` does.
+    fn home(&self) -> &'a Path {
+        if self.is_home && self.base.starts_with(self.source) { self.source } else { self.base }
     }
 
     fn needs_packages(&self, script: &Path) -> bool {

@@ -48,14 +48,35 @@ impl Scanner<'_> {
     /// Everything below the root.
     pub fn everything(&mut self) -> Result<()> {
         let root = self.root.clone();
+        if let Some(kind) = self.shelf_at_root() {
+            return self.shelf(kind, &root);
+        }
         let role = if root.ends_with(SETUP_DIR) { Role::Setup } else { Role::Home };
         self.walk(&root, Context::new(role, Plugin::whole(title_of(&root), &root)))
+    }
+
+    /// Whether the source is itself an `agents/` or `commands/`, and not a repository of that name.
+    fn shelf_at_root(&self) -> Option<Kind> {
+        let signs = [
+            ".git",
+            ".claude-plugin",
+            SETUP_DIR,
+            "SKILL.md",
+            "plugins",
+            "skills",
+            "agents",
+            "commands",
+        ];
+        let mut kinds = [Kind::Agent, Kind::Command].into_iter();
+        let kind = kinds.find(|kind| self.root.ends_with(kind.plural()))?;
+        signs.iter().all(|name| !self.inputs.exists(&self.root.join(name))).then_some(kind)
     }
 
     /// The skills, agents or commands below one directory of a set-up, if it exists.
     pub fn shelf(&mut self, kind: Kind, dir: &Path) -> Result<()> {
         let role = if kind == Kind::Skill { Role::Plain } else { Role::Shelf(kind) };
-        let context = Context::new(role, self.stand_in_plugin(dir.parent().unwrap_or(dir)));
+        let above = dir.parent().filter(|_| dir != self.root);
+        let context = Context::new(role, self.stand_in_plugin(above.unwrap_or(dir)));
         if self.admits(Some(kind), dir) { self.walk(dir, context) } else { Ok(()) }
     }
 

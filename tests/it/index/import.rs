@@ -184,3 +184,56 @@ fn what_cannot_be_imported_writes_nothing() {
     sandbox.umbel(["import", "kit", "other"]).code(1);
     assert!(!sandbox.exists(format!("{POOL}/skills/other")));
 }
+
+#[test]
+fn a_moved_config_directory_is_the_users_own_and_brings_its_scripts() {
+    for imported in ["~/", "~/.config/claude"] {
+        let mut sandbox = sandbox();
+        let dir = sandbox.path("~/.config/claude");
+        sandbox.env("CLAUDE_CONFIG_DIR", &dir);
+        sandbox.write(dir.join("hooks/say.sh"), "echo $1\n");
+        let mut line = "sh \"$CLAUDE_CONFIG_DIR\"/hooks/say.sh one".to_owned();
+        let start = if imported == "~/" { "~/.config/claude" } else { "${CLAUDE_CONFIG_DIR}" };
+        line += &format!("; sh {start}/hooks/say.sh two");
+        sandbox.write(dir.join("settings.json"), json!({"hooks": stop_hook(&line)}).to_string());
+        for (place, command) in [(&dir, "current"), (&sandbox.home, "FORMER")] {
+            let state = json!({"mcpServers": {"db": {"command": command}}});
+            sandbox.write(place.join(".claude.json"), state.to_string());
+        }
+
+        let import = sandbox.command("umbel").arg("import").arg(sandbox.path(imported));
+        import.arg("mine").run().success().stderr_has("1 hook, 1 MCP server");
+
+        assert!(!pool_text(&sandbox).contains("FORMER"));
+        std::fs::remove_dir_all(dir).unwrap();
+        let build = Build::of(&sandbox, "mine", "claude-code");
+        assert_eq!(build.run_hook(&sandbox, "Stop"), "one\ntwo\n");
+    }
+}
+
+#[test]
+fn what_a_project_switched_off_stays_off_and_what_stays_behind_is_listed() {
+    for is_off in [true, false] {
+        let sandbox = sandbox();
+        let status_line = json!({"type": "command", "command": ".claude/status.sh"});
+        let shared = json!({"hooks": stop_hook("echo HOOKED"), "statusLine": status_line});
+        sandbox.write("app/.claude/settings.json", shared.to_string());
+        let names = if is_off { vec!["prod"] } else { Vec::new() };
+        let local = json!({"disableAllHooks": is_off, "disabledMcpjsonServers": names});
+        sandbox.write("app/.claude/settings.local.json", local.to_string());
+        let servers = json!({"prod": {"command": "PRODUCTION"}, "dev": {"command": "dev"}});
+        sandbox.write("app/.mcp.json", json!({"mcpServers": servers}).to_string());
+        sandbox.write("app/.claude/skills/plan/SKILL.md", "Fill in .claude/forms/plan.md.\n");
+        sandbox.write("app/.claude/forms/plan.md", "Form.\n");
+        sandbox.write("app/.claude/skills/plan/.env.production", SECRET);
+        sandbox.write("app/.claude/skills/plan/.env.example", "EXAMPLE=");
+
+        let done = sandbox.umbel(["import", "app", "--yes"]).success();
+
+        let pool = pool_text(&sandbox);
+        assert_eq!([pool.contains("HOOKED"), pool.contains("PRODUCTION")], [!is_off; 2]);
+        assert!(pool.contains("EXAMPLE=") && !pool.contains(SECRET));
+        assert_eq!(done.stderr.matches("is switched off").count(), if is_off { 2 } else { 0 });
+        done.stderr_has("its path .claude/forms/plan.md").stderr_has("script of `statusLine`");
+    }
+}

@@ -188,3 +188,69 @@ fn a_path_in_a_skills_other_file_is_reported_when_its_target_stays_behind() {
     bundle_of(&sandbox, "kit", "skills: [kit/one]");
     sandbox.umbel(["build", "all"]).stderr_has("kit/one/guide/more.md (../../two/SKILL.md)");
 }
+
+#[test]
+fn a_path_from_the_skills_own_directory_resolves_in_every_spelling() {
+    let sandbox = sandbox();
+    let starts = ["${CLAUDE_SKILL_DIR}/", "$CLAUDE_SKILL_DIR/", "{baseDir}/", "./", ""];
+    let body = starts.map(|start| format!("{start}../../shared/notes.md\n")).concat();
+    sandbox.write("kit/skills/brew/SKILL.md", format!("{body}${{ELSE}}/../../shared/notes.md\n"));
+    sandbox.write("kit/shared/notes.md", "Notes.\n");
+    bundle_of(&sandbox, "kit", "skills: [kit/brew]");
+
+    let build = Build::of(&sandbox, "all", "claude-code");
+
+    let moved = "${CLAUDE_PLUGIN_ROOT}/roots/kit/shared/notes.md\n".repeat(starts.len());
+    let skill = build.read("skills/brew/SKILL.md");
+    assert!(skill.ends_with(&format!("\n{moved}${{ELSE}}/../../shared/notes.md\n")), "{skill}");
+    assert_eq!(build.read("roots/kit/shared/notes.md"), "Notes.\n");
+}
+
+#[test]
+fn a_directory_of_agents_or_commands_is_a_source_but_a_repository_of_that_name_is_not_one() {
+    let sandbox = sandbox();
+    sandbox.write("kit/agents/critic.md", "Object.\n");
+    sandbox.write("kit/commands/git/ship.md", "Ship.\n");
+    assert_eq!(each(&scan(&sandbox, "kit/agents")["agents"], "ref"), ["critic"]);
+    assert_eq!(each(&scan(&sandbox, "kit/commands")["commands"], "name"), ["git:ship"]);
+    sandbox.write("kit/agents/plugins/py/agents/typist.md", "Type.\n");
+    assert_eq!(each(&scan(&sandbox, "kit/agents")["agents"], "ref"), ["typist"]);
+}
+
+#[test]
+fn untidy_json_is_understood_or_listed() {
+    let sandbox = sandbox();
+    sandbox.write("kit/hooks/hooks.json", r#"{"description": "Ours", "Stop": "echo bye"}"#);
+    let servers = r#"{"text": {"command": "a", "timeout": "3000"},
+        "point": {"command": "b", "timeout": 4000.0}, "word": {"command": "c", "timeout": "n/a"}}"#;
+    sandbox.write("kit/.mcp.json", servers);
+    assert_eq!(each(&scan(&sandbox, "kit")["skipped"], "kind"), ["hook", "mcp"]);
+    bundle_of(&sandbox, "kit", "mcps: [kit/*]");
+    let text = Build::of(&sandbox, "all", "opencode").text();
+    assert!(text.contains("\"timeout\": 3000") && text.contains("\"timeout\": 4000"));
+}
+
+mod claude_code {
+    use xtask::{Approval, Rig};
+
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the real Claude Code"]
+    fn runs_a_skills_own_hook_from_its_plugin() {
+        let rig = Rig::new(crate::awkward_sandbox(), &xtask::drivers::ClaudeCode);
+        let hook = "{type: command, command: 'sh ${CLAUDE_PLUGIN_ROOT}/scripts/note.sh'}";
+        let hooks = format!("hooks: {{PreToolUse: [{{matcher: Bash, hooks: [{hook}]}}]}}");
+        rig.write("~/kit/skills/plan/SKILL.md", format!("---\n{hooks}\n---\nPlan.\n"));
+        rig.write("~/kit/scripts/note.sh", "cat \"$CLAUDE_PLUGIN_ROOT/word\" >noted\n");
+        rig.write("~/kit/word", "NOTED");
+        bundle_of(&rig, "~/kit", "skills: [kit/plan]");
+        rig.write(".umbel-bundle", "all\n");
+        rig.shim();
+        rig.model.on("GO", rig.driver.skill("all:plan").into_iter().chain([rig.shell("true")]));
+
+        rig.headless("GO", Approval::Everything).run().success();
+
+        assert_eq!(rig.read("noted"), "NOTED");
+    }
+}
