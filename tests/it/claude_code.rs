@@ -92,6 +92,29 @@ fn a_mistyped_setting_of_the_users_voids_no_rule_of_the_bundles() {
 
 #[test]
 #[ignore = "needs the real Claude Code"]
+fn a_rule_follows_the_session_into_a_worktree() {
+    let rig = rig("settings: {permissions: {deny: ['Edit(/denied)']}}");
+    let files = ["denied", "free"].map(|file| format!(".claude/worktrees/side/{file}"));
+    rig.model.on("GO", files.iter().map(|file| rig.write_file(file, "x")));
+
+    rig.headless("GO", Approval::Everything).args(["--worktree", "side"]).run().success();
+
+    assert_eq!(files.map(|file| rig.exists(file)), [false, true]);
+}
+
+#[test]
+fn a_session_in_the_cloud_warns_or_is_refused() {
+    let sandbox = sandbox();
+    sandbox.stand_in("claude");
+    for (deny, code) in [("[]", 0), ("[WebFetch]", 2)] {
+        let settings = format!("settings: {{permissions: {{deny: {deny}}}}}");
+        sandbox.bundle("kit", format!("---\nname: kit\n{settings}\n---\n"));
+        sandbox.umbel(["run", "kit", "--", "--cloud"]).code(code).stderr_has("another machine");
+    }
+}
+
+#[test]
+#[ignore = "needs the real Claude Code"]
 fn two_bundles_run_at_once_in_one_project_without_mixing() {
     let rig = rig("instructions: FROM-KIT");
     rig.bundle("other", "---\nname: other\ninstructions: FROM-OTHER\n---\n");

@@ -8,11 +8,12 @@ use serde_json::{Value, json};
 use super::compile::{INSTRUCTIONS, Memo, SETTINGS, escape_glob};
 use super::{ambient, config_dir};
 use crate::artifact::{Anchor, Rule, Scope};
+use crate::bundle::Project;
 use crate::digest::Digest;
 use crate::document::{parse_json, pretty_json};
 use crate::error::{Error, Result};
 use crate::harness::merge::merge;
-use crate::harness::{Launch, Overlay, OverlayEntry, Setup, Start, args};
+use crate::harness::{Effect, Feature, Launch, Overlay, OverlayEntry, Setup, Start, args};
 
 /// What isolation keeps of the user's settings: the login, the provider and the look.
 const KEPT_FROM_USER: &[&str] = &[
@@ -39,9 +40,11 @@ pub fn adjust(start: &Start<'_>, launch: &mut Launch) -> Result<()> {
     let own_settings = args::take_values(&mut launch.user_args, &["--settings"]).pop();
     let mut is_silenced_by_flag = None;
     if own_settings.is_some() || start.recipe.isolate || memo.has_project_rules {
-        let ours = rooted(setup.read_json(&start.dir.join(SETTINGS))?, setup.project_root);
-        if own_settings.is_some() || start.recipe.isolate {
-            launch.args.extend(restrictions_apart(&ours));
+        let ours = in_project(setup.read_json(&start.dir.join(SETTINGS))?, setup);
+        // One mistyped value of the user's voids the whole merged file, but not this.
+        let apart = restrictions(&ours);
+        if (own_settings.is_some() || start.recipe.isolate) && !apart.is_null() {
+            launch.args.push(format!("--managed-settings={apart}").into());
         }
         let mut settings = if start.recipe.isolate { kept_settings(setup)? } else { json!({}) };
         merge(&mut settings, ours);
@@ -79,16 +82,18 @@ pub fn adjust(start: &Start<'_>, launch: &mut Launch) -> Result<()> {
     if let Some(cause) = cause.filter(|_| memo.has_hooks) {
         launch.lose_hooks(&cause, &memo.guarded);
     }
+    lose_to_the_cloud(start, launch);
     Ok(())
 }
 
-/// One mistyped value of the user's voids the whole merged file, so the bundle's restrictions also
-/// go where it cannot reach them.
-fn restrictions_apart(settings: &Value) -> Option<OsString> {
-    let mut permissions = settings["permissions"].as_object()?.clone();
-    permissions.retain(|key, _| RESTRICTIONS.contains(&key.as_str()));
-    (!permissions.is_empty())
-        .then(|| format!("--managed-settings={}", json!({"permissions": permissions})).into())
+fn lose_to_the_cloud(start: &Start<'_>, launch: &mut Launch) {
+    let mut flags = ["--cloud", "--environment"].into_iter();
+    let Some(flag) = flags.find(|flag| args::has_flag(&launch.user_args, flag)) else { return };
+    let cause = format!("{flag} runs the session on another machine, without the bundle");
+    match start.recipe.restrictions.join(", ").as_str() {
+        "" => launch.lose(Feature::Skills, Effect::Dropped, cause),
+        rules => launch.lose(Feature::Permissions, Effect::Unenforced, format!("{cause}: {rules}")),
+    }
 }
 
 fn flag(name: &str, path: &Path) -> OsString {
@@ -141,7 +146,7 @@ fn read_flag_settings(value: &OsString, setup: &Setup<'_>) -> Result<Value> {
     };
     let settings = parse_json(&path, &text)?;
     settings.fields("--settings")?;
-    Ok(rooted(settings.to_json(), path.parent().unwrap_or(&setup.paths.cwd)))
+    Ok(rooted(settings.to_json(), &escaped(path.parent().unwrap_or(&setup.paths.cwd))))
 }
 
 /// The login and every restriction from the settings files that isolation hides.
@@ -154,18 +159,43 @@ fn kept_settings(setup: &Setup<'_>) -> Result<Value> {
         } else {
             file.ancestors().nth(2).unwrap_or(file).to_owned()
         };
-        let settings = rooted(setup.read_json(file)?, &base);
-        let permissions =
-            RESTRICTIONS.map(|key| json!({"permissions": {key: settings["permissions"][key]}}));
+        let settings = rooted(setup.read_json(file)?, &escaped(&base));
+        merge(&mut kept, restrictions(&settings));
         let users =
             KEPT_FROM_USER.iter().filter(|_| is_users).map(|key| json!({*key: settings[key]}));
-        permissions.into_iter().chain(users).for_each(|part| merge(&mut kept, part));
+        users.for_each(|part| merge(&mut kept, part));
     }
     Ok(kept)
 }
 
+/// The bundle's settings, whose restrictions also follow the project into a worktree of Claude
+/// Code's making, as those in the project's own settings do.
+fn in_project(settings: Value, setup: &Setup<'_>) -> Value {
+    let root = setup.project_root;
+    let mut anchored = rooted(settings.clone(), &escaped(root));
+    let git_dir = Project::repository(root, setup.paths, setup.inputs);
+    let top = root.ancestors().find(|dir| setup.inputs.exists(&dir.join(".git")));
+    if let Some((main, top)) = git_dir.parent().filter(|_| git_dir != root).zip(top) {
+        let inside = escaped(root.strip_prefix(top).unwrap_or(root));
+        let worktree = format!("{}/.claude/worktrees/*/{inside}", escaped(main));
+        merge(&mut anchored, restrictions(&rooted(settings, worktree.trim_end_matches('/'))));
+    }
+    anchored
+}
+
+/// Settings with nothing but these settings' restrictions, or null.
+fn restrictions(settings: &Value) -> Value {
+    let mut permissions = settings["permissions"].as_object().cloned().unwrap_or_default();
+    permissions.retain(|key, _| RESTRICTIONS.contains(&key.as_str()));
+    if permissions.is_empty() { Value::Null } else { json!({"permissions": permissions}) }
+}
+
+fn escaped(path: &Path) -> String {
+    escape_glob(&path.to_string_lossy())
+}
+
 /// A rule's `/path` starts at its settings file, so it must be made absolute before it moves.
-fn rooted(mut settings: Value, base: &Path) -> Value {
+fn rooted(mut settings: Value, base: &str) -> Value {
     for list in ["allow", "ask", "deny"] {
         let rules =
             settings.pointer_mut(&format!("/permissions/{list}")).and_then(Value::as_array_mut);
@@ -174,13 +204,7 @@ fn rooted(mut settings: Value, base: &Path) -> Value {
             if let Scope::Path(path) = rule.scope()
                 && path.anchor == Anchor::Project
             {
-                *written = format!(
-                    "{}(/{}/{})",
-                    rule.tool,
-                    escape_glob(&base.to_string_lossy()),
-                    path.glob
-                )
-                .into();
+                *written = format!("{}(/{base}/{})", rule.tool, path.glob).into();
             }
         }
     }
