@@ -12,6 +12,8 @@ use std::time::{Duration, Instant, SystemTime};
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event};
 use ratatui::widgets::TableState;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
 
 use self::model::{Action, Model};
 use super::{prompt, resume};
@@ -54,6 +56,7 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
         model: Model::new(args.all),
     };
     dashboard.reload()?;
+    std::thread::Builder::new().spawn(leave_with_the_terminal)?;
     loop {
         let left = ratatui::try_init().map_err(Error::from).and_then(|t| dashboard.show(t));
         ratatui::restore();
@@ -67,6 +70,16 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
             }
             Leave::Attach(pane) => dashboard.model.report(tmux::attach(&pane)),
         }
+    }
+}
+
+/// Where no hang-up signal ends the process, crossterm would spin on the closed terminal for ever.
+fn leave_with_the_terminal() {
+    let stdin = std::io::stdin();
+    let mut terminal = [PollFd::new(&stdin, PollFlags::empty())];
+    while poll(&mut terminal, None) == Err(Errno::INTR) {}
+    if terminal[0].revents().contains(PollFlags::HUP) {
+        std::process::exit(1);
     }
 }
 

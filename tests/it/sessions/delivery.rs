@@ -208,11 +208,13 @@ fn the_dashboard_counts_changes_and_jumps_to_the_pane() {
     // The server leaves with its last client, should the test fail.
     let config = sandbox.write("~/tmux.conf", "set -s exit-unattached on\nset -s escape-time 0\n");
     let tmux = || sandbox.command("tmux").arg("-S").arg(sandbox.root.join("socket"));
-    let screen = tmux().arg("-f").arg(config).args(["new", "umbel", "watch"]).terminal();
+    let deaf = ["new", "sh", "-c", "trap '' HUP; umbel watch; touch ~/left"];
+    let screen = tmux().arg("-f").arg(config).args(deaf).terminal();
     screen.wait_for("No live sessions");
     tmux().args(["new", "-d", "-s", "agent", "umbel", "run", "dev", "--", script]).run().success();
     screen.wait_for("+0 -0");
     tmux().args(["send-keys", "-t", "agent", "Enter"]).run().success();
     screen.wait_for("+1 -0").send("\r").wait_for("in the agent");
     tmux().arg("kill-server").run().success();
+    xtask::eventually("the dashboard to leave with its terminal", || sandbox.exists("~/left"));
 }
