@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use super::run::{self, Flags};
 use super::sessions::{self, Summary, or_dash};
 use super::{output, prompt};
-use crate::bundle::Project;
+use crate::bundle::{Catalog, Places, Project};
 use crate::error::{Error, Result};
 use crate::harness::{self, Harness, Options, Setup};
 use crate::inputs::Inputs;
@@ -101,6 +101,11 @@ pub fn prove(session: &Session, paths: &Paths) -> Result<Resumable> {
     let setup = Setup { paths: &paths, project_root: &project.root, inputs: &inputs };
     let proof = harness.resume_proof(&conversation, cwd, &setup);
     proof.map_err(|error| refuse(&error.message).hints(error.hints))?;
+    let catalog = Catalog::load(Places { paths: &paths, project: &project, inputs: &inputs })?;
+    if let Some(name) = session.bundle.as_ref().filter(|name| catalog.listing(name).is_none()) {
+        let why = format!("its bundle `{name}` is gone, or came from `umbel try`");
+        return Err(refuse(&why).hint(format!("make one of that name: `umbel init {name}`")));
+    }
     Ok(Resumable { harness, conversation, paths })
 }
 

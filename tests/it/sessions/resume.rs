@@ -48,10 +48,13 @@ fn without_proof_it_says_why_and_launches_nothing() {
     launch(&sandbox, PROMPT).cwd(&gone).run().success();
     std::fs::remove_dir(gone).unwrap();
     refused("is gone");
+    launch(&sandbox, PROMPT).run().success();
+    std::fs::remove_file(sandbox.path("~/.config/umbel/bundles/dev.md")).unwrap();
+    refused("its bundle `dev` is gone");
     Served::start(&sandbox).states("served", &["idle"]);
     refused("did not launch it");
     sandbox.umbel(["resume"]).code(2).stderr_has("no picker");
-    assert_eq!(claude.calls().len(), 4);
+    assert_eq!(claude.calls().len(), 5);
 }
 
 #[test]
