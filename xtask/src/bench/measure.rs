@@ -44,7 +44,8 @@ pub fn peak_memory(cmd: &Cmd) -> f64 {
 
 /// The baseline of whatever should cost about one exec.
 pub fn env_true(sandbox: &Sandbox) -> Cmd {
-    sandbox.command("/usr/bin/env").arg(program("true"))
+    // With a locale to load, `env` would be slower, and flatter each ratio.
+    sandbox.command("/usr/bin/env").arg(program("true")).env_remove("LANG")
 }
 
 /// A system program, of which macOS keeps some elsewhere than Linux.
