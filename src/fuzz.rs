@@ -96,7 +96,7 @@ pub fn shell(text: &str) {
 pub fn events(text: &str) {
     let (name, body) = text.split_once('\n').unwrap_or(("", text));
     if let Some(route) = Route::at(name)
-        && let Ok(received) = wire::decode(route, body.as_bytes())
+        && let Ok(received) = wire::decode(route, body.as_bytes(), |_| false)
     {
         wire::encode(&received.session_id, "claude", &received.report);
     }

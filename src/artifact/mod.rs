@@ -1,6 +1,7 @@
 //! One typed model per kind. Artifacts are written in Claude Code's idiom and parsed once, here.
 
 mod agent;
+pub mod arguments;
 mod hook;
 mod located;
 mod mentions;

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::arguments::{self, Part};
 use super::{Rule, description_of, model_of};
 use crate::document::{self, Markdown};
 use crate::error::Result;
@@ -54,10 +55,7 @@ impl Prompt {
 
     /// Whether the body has `$0`, `$ARGUMENTS[1]` or the like, which stand for one argument each.
     pub fn has_positional_arguments(&self) -> bool {
-        let mut after_dollars = self.body.split('$').skip(1);
-        after_dollars.any(|rest| {
-            rest.starts_with(|c: char| c.is_ascii_digit()) || rest.starts_with("ARGUMENTS[")
-        })
+        arguments::parts(&self.body).iter().any(|part| matches!(part, Part::One { .. }))
     }
 
     /// Whether using it can run a program or skip a permission prompt.

@@ -70,6 +70,11 @@ impl Server {
         Ok(Self { transport, extra })
     }
 
+    /// How long one of its tools may take.
+    pub fn timeout_millis(&self) -> Option<u64> {
+        self.extra.get("timeout")?.as_u64().filter(|millis| *millis > 0)
+    }
+
     pub fn templates(&self) -> Vec<&Template> {
         match &self.transport {
             Transport::Stdio { command, args, env } => {

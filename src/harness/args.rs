@@ -41,6 +41,23 @@ pub fn take_values(args: &mut Vec<OsString>, spellings: &[&str]) -> Vec<OsString
     values
 }
 
+/// The values of a flag, also where one is joined to its short spelling, as in `-Cdir`.
+pub fn joined_values(args: &[OsString], spellings: &[&str]) -> Vec<OsString> {
+    take_joined_values(&mut args.to_vec(), spellings)
+}
+
+/// The same, removing them. The short spelling comes first.
+pub fn take_joined_values(args: &mut Vec<OsString>, spellings: &[&str]) -> Vec<OsString> {
+    let short = spellings[0];
+    for arg in args.iter_mut().take_while(|arg| *arg != "--") {
+        let joined = arg.to_str().and_then(|arg| arg.strip_prefix(short));
+        if let Some(value) = joined.filter(|value| !value.is_empty() && !value.starts_with('=')) {
+            *arg = format!("{short}={value}").into();
+        }
+    }
+    take_values(args, spellings)
+}
+
 /// Where the subcommand would be: after the flags that may stand before one.
 pub fn first_word(profile: &Profile, args: &[OsString]) -> usize {
     let mut index = 0;

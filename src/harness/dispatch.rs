@@ -15,6 +15,7 @@ pub const PROJECT_DIR: &str = "UMBEL_PROJECT_DIR";
 /// The variable that holds the directory of the launch: Claude Code's `CLAUDE_PROJECT_DIR`.
 pub const LAUNCH_DIR: &str = "UMBEL_LAUNCH_DIR";
 
+const GUARD_SECONDS: u64 = 600;
 const FILE: &str = "umbel/dispatch.json";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -168,6 +169,11 @@ impl Dispatch {
     pub fn timeout_for(&self, event: &str) -> u64 {
         let hooks = self.hooks.iter().filter(|hook| hook.event == event);
         hooks.map(|hook| hook.time_limit().as_secs()).max().unwrap_or(0) + 10
+    }
+
+    /// The same where it `guards`, which gets long: a hook that times out lets the call through.
+    pub fn guarded_timeout_for(&self, event: &str, guards: bool) -> u64 {
+        self.timeout_for(event).max(if guards { GUARD_SECONDS } else { 0 })
     }
 
     pub fn add_to(&self, plan: &mut Plan) {

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::Dispatch;
+use crate::error::{Error, Result};
 use crate::paths::Paths;
 use crate::session::Report;
 
@@ -23,6 +24,19 @@ impl RawEvent<'_> {
     /// The text at a JSON pointer into the payload, unless it is absent or empty.
     pub fn text(&self, pointer: &str) -> Option<&str> {
         self.payload.pointer(pointer)?.as_str().filter(|text| !text.is_empty())
+    }
+
+    /// The event's name, in a payload of Claude Code's shape.
+    pub fn event_name(&self) -> Result<&str> {
+        self.text("/hook_event_name").ok_or_else(|| Error::invalid("the event has no name"))
+    }
+
+    /// The end of a turn, in a payload of that shape.
+    pub fn stop(&self, message_pointer: &str) -> Moment {
+        Moment::Stop {
+            hook_active: self.payload["stop_hook_active"] == true,
+            last_message: self.text(message_pointer).map(str::to_owned),
+        }
     }
 
     /// The directory that the event names in `cwd`, else the hook's own.
@@ -60,6 +74,7 @@ pub enum Moment {
     },
     PostToolUse {
         calls: Vec<ToolCall>,
+        /// What the tool gave, as the harness has it: usually text.
         response: Value,
     },
     Stop {
@@ -109,6 +124,11 @@ pub struct Reply {
     pub stdout: String,
     pub stderr: String,
     pub code: u8,
+}
+
+/// What a `PreToolUse` hook of Claude Code's shape puts in `hookSpecificOutput`.
+pub fn permission(decision: &str, reason: &str) -> Value {
+    json!({"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason})
 }
 
 impl Reply {

@@ -11,6 +11,9 @@ use crate::bundle::Need;
 use crate::digest::{Digest, Hasher};
 use crate::document::pretty_json;
 
+/// Starts the name of a variable that carries a value of the bundle's to the harness.
+pub const HELD_PREFIX: &str = "UMBEL_VALUE_";
+
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub files: Files,
@@ -77,6 +80,13 @@ impl Plan {
 
     pub fn set_env(&mut self, name: impl Into<String>, value: Template) {
         self.recipe.env.push(Variable { name: name.into(), value, in_json: false });
+    }
+
+    /// Puts a value in a variable of the launch, off the disk and the command line, and names that.
+    pub fn hold(&mut self, value: &Template) -> String {
+        let name = format!("{HELD_PREFIX}{}", self.recipe.env.len());
+        self.set_env(&name, value.clone());
+        name
     }
 
     pub fn lose(&mut self, feature: Feature, effect: Effect, message: impl Into<String>) {

@@ -45,8 +45,13 @@ pub fn add_manifest(files: &mut Files, bundle: &Bundle, version: &str) {
 pub fn command_name(bundle: &Bundle, name: &str) -> String {
     let is_skill =
         |name: &str| bundle.skills.iter().any(|skill| skill.name.eq_ignore_ascii_case(name));
+    free_command_name(bundle, name, is_skill)
+}
+
+/// The name itself, or if that `is_taken`, a longer one that no other command has.
+pub fn free_command_name(bundle: &Bundle, name: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let mut free = name.to_owned();
-    while is_skill(&free)
+    while is_taken(&free)
         || (free != name && bundle.commands.iter().any(|command| command.name == free))
     {
         free += "-command";

@@ -14,8 +14,9 @@ pub fn covering<'a>(rules: &'a [Rule], name: &str) -> Option<&'a Rule> {
 
 /// The bundle without the skills that it denies.
 pub fn without_denied(bundle: &Bundle) -> Bundle {
-    let mut offered = bundle.clone();
-    offered.skills.retain(|item| covering(&bundle.settings.permissions.deny, &item.name).is_none());
+    let mut offered = super::names::without_namespace(bundle).into_owned();
+    let denied = &offered.settings.permissions.deny;
+    offered.skills.retain(|item| covering(denied, &item.name).is_none());
     offered
 }
 

@@ -1,19 +1,17 @@
 //! What an adapter sees of one launch, and what it answers.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::{Ambient, Effect, Feature, Loss, Recipe};
-use crate::artifact::Kind;
+use super::{Ambient, Effect, Feature, Loss, Overlay, Recipe};
+use crate::artifact::{Kind, Template};
 use crate::digest::Digest;
-use crate::document::parse_json;
+use crate::document::{Markdown, parse_json};
 use crate::error::Result;
 use crate::files;
 use crate::inputs::Inputs;
@@ -43,6 +41,25 @@ impl Setup<'_> {
     /// The working directory and those above it, up to the project's root.
     pub fn project_dirs(&self) -> impl Iterator<Item = &Path> {
         self.paths.cwd.ancestors().take_while(|dir| dir.starts_with(self.project_root))
+    }
+
+    /// Where a session works, which a flag may have `moved`, and each directory above it up to the
+    /// repository's root. umbel's own project may start lower, at a pin.
+    pub fn repository_dirs(&self, moved: Option<OsString>) -> Vec<PathBuf> {
+        let cwd = self.paths.cwd.join(moved.unwrap_or_default());
+        let cwd = cwd.canonicalize().unwrap_or(cwd);
+        let above = cwd.ancestors().position(|dir| self.inputs.exists(&dir.join(".git")));
+        cwd.ancestors().take(above.unwrap_or(0) + 1).map(Path::to_owned).collect()
+    }
+
+    /// A skill, agent or command under the name that its header gives, if it gives one.
+    pub fn as_declared(&self, found: Ambient) -> Ambient {
+        let is_skill = found.kind == Some(Kind::Skill);
+        let file = if is_skill { found.path.join("SKILL.md") } else { found.path.clone() };
+        let text = self.inputs.read_text(&file).ok().flatten();
+        let name = text
+            .and_then(|text| Markdown::parse(&file, &text).ok()?.header.text_of("name").ok()?);
+        Ambient { name: name.unwrap_or(found.name), ..found }
     }
 
     /// Each entry of a directory of skills, agents, commands or plugins.
@@ -159,6 +176,36 @@ impl Launch {
         self.env.get(name).map(|(value, _)| value.clone()).or_else(|| std::env::var_os(name))
     }
 
+    /// A value of the bundle's as the harness must get it, for a launch in `cwd`.
+    pub fn expand(&self, value: &Template, cwd: &Path) -> String {
+        value.expand(|name| match name {
+            "CLAUDE_PROJECT_DIR" => Some(cwd.to_string_lossy().into_owned()),
+            _ => Some(self.variable(name)?.to_string_lossy().into_owned()),
+        })
+    }
+
+    /// Warns of each of `rivals` that the harness loads in place of one of `ours`, by its name.
+    pub fn give_way(
+        &mut self,
+        title: &str,
+        ours: &[String],
+        rivals: impl IntoIterator<Item = Ambient>,
+        setup: &Setup<'_>,
+    ) {
+        for rival in rivals.into_iter().filter(|rival| ours.contains(&rival.name)) {
+            let (feature, noun) = match rival.kind {
+                Some(Kind::Skill) => (Feature::Skills, "skill"),
+                Some(Kind::Agent) => (Feature::Agents, "agent"),
+                Some(Kind::Command) => (Feature::Commands, "command"),
+                _ => (Feature::Mcps, "server"),
+            };
+            let (path, name) = (setup.paths.abbreviate(&rival.path), rival.name);
+            let message =
+                format!("{title} prefers {path} to the bundle's {noun} `{name}`; rename one");
+            self.lose(feature, Effect::Dropped, message);
+        }
+    }
+
     pub fn lose(&mut self, feature: Feature, effect: Effect, message: impl Into<String>) {
         self.losses.push(Loss { feature, effect, message: message.into() });
     }
@@ -179,58 +226,5 @@ impl Launch {
                 format!("{cause} switches off the guard for {}", rules.join(", ")),
             );
         }
-    }
-}
-
-/// A private directory that is brought up to date before the harness starts.
-///
-/// A link that is not listed is removed from it. Anything else in it is the harness's own, and stays.
-#[derive(Debug, Default)]
-pub struct Overlay {
-    pub dir: PathBuf,
-    pub entries: BTreeMap<PathBuf, OverlayEntry>,
-    pub mirrors: Vec<Mirror>,
-}
-
-/// A directory of an overlay that stands for one of the user's. What the harness saves in it, over
-/// a link or under a new name, is moved to the real one, unless the file there is newer.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Mirror {
-    pub dir: PathBuf,
-    pub real: PathBuf,
-    /// The names in it that are umbel's.
-    pub own: Vec<String>,
-}
-
-impl Mirror {
-    /// Whether a name is that of a lock, a half-written file or a note of umbel's.
-    pub fn is_transient(name: &str) -> bool {
-        name.starts_with(".umbel-") || name.ends_with(".tmp") || name.ends_with(".lock")
-    }
-}
-
-#[derive(Debug)]
-pub enum OverlayEntry {
-    /// Readable only by the user.
-    File(String),
-    /// In a [`Mirror`], an altered copy of the user's JSON file of that name. Only what the harness
-    /// changes in it is written back.
-    Derived(String),
-    Dir,
-    Link(PathBuf),
-    Absent,
-}
-
-impl Overlay {
-    pub fn new(dir: PathBuf) -> Self {
-        Self { dir, ..Self::default() }
-    }
-
-    /// Adds an entry, and gives its absolute path.
-    pub fn add(&mut self, path: impl Into<PathBuf>, entry: OverlayEntry) -> PathBuf {
-        let path = path.into();
-        let absolute = self.dir.join(&path);
-        self.entries.insert(path, entry);
-        absolute
     }
 }

@@ -121,11 +121,12 @@ fn occasions(moment: &Moment) -> (&'static str, Vec<Occasion<'_>>) {
         }
         Moment::PreToolUse { calls } => ("PreToolUse", calls.iter().map(of_call).collect()),
         Moment::PostToolUse { calls, response } => {
-            let mut occasions: Vec<_> = calls.iter().map(of_call).collect();
-            occasions
-                .iter_mut()
-                .for_each(|occasion| occasion.fields["tool_response"] = response.clone());
-            ("PostToolUse", occasions)
+            let after = |call| {
+                let mut occasion = of_call(call);
+                occasion.fields["tool_response"] = tool_response(call, response);
+                occasion
+            };
+            ("PostToolUse", calls.iter().map(after).collect())
         }
         Moment::Stop { hook_active, last_message } => {
             let message = last_message.as_deref().unwrap_or_default();
@@ -140,6 +141,15 @@ fn occasions(moment: &Moment) -> (&'static str, Vec<Occasion<'_>>) {
         Moment::SessionEnd { reason } => {
             ("SessionEnd", plain(Some(reason), json!({"reason": reason})))
         }
+    }
+}
+
+/// A tool's output in the fields that Claude Code has for that tool.
+fn tool_response(call: &ToolCall, output: &Value) -> Value {
+    match call.name.as_str() {
+        tools::BASH => json!({"stdout": output, "stderr": "", "interrupted": false}),
+        tools::EDIT | tools::WRITE => json!({"filePath": call.text("file_path"), "success": true}),
+        _ => output.clone(),
     }
 }
 

@@ -61,7 +61,7 @@ impl Spec {
         let own = launch.env.clone();
         spec.warnings
             .extend(recipe.needs.iter().filter(|need| !need.is_met()).map(Need::to_string));
-        recipe.env.iter().for_each(|variable| expand(variable, launch));
+        recipe.env.iter().for_each(|variable| expand(variable, paths, launch));
         launch.args = recipe.args.iter().map(Into::into).collect();
         launch.losses.clone_from(&recipe.losses);
 
@@ -138,10 +138,8 @@ impl Spec {
     }
 }
 
-fn expand(variable: &Variable, launch: &mut Launch) {
-    let mut value = variable
-        .value
-        .expand(|name| launch.variable(name).map(|value| value.to_string_lossy().into_owned()));
+fn expand(variable: &Variable, paths: &Paths, launch: &mut Launch) {
+    let mut value = launch.expand(&variable.value, &paths.cwd);
     if variable.in_json {
         let quoted = Value::from(value).to_string();
         value = quoted[1..quoted.len() - 1].replace('{', "\\u007b");

@@ -64,7 +64,8 @@ impl Server {
                 open.push_back(Arc::downgrade(&stream));
                 let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
                     let mut exchange = Exchange::new(&stream);
-                    let outcome = self.read(&mut exchange).and_then(|report| store(host, &report));
+                    let outcome =
+                        self.read(host, &mut exchange).and_then(|report| store(host, &report));
                     // A client that left early needs no answer.
                     let _ = exchange.answer(outcome);
                 });
@@ -72,7 +73,7 @@ impl Server {
         });
     }
 
-    fn read(&self, exchange: &mut Exchange) -> Result<Received, Refusal> {
+    fn read(&self, host: &Host, exchange: &mut Exchange) -> Result<Received, Refusal> {
         let head = exchange.head()?;
         let route = Route::at(&head.path).ok_or(Refusal::new("404 Not Found", "no such route"))?;
         if head.method != "POST" {
@@ -85,7 +86,9 @@ impl Server {
         if is_from_web_page(&head) {
             return Err(Refusal::new("403 Forbidden", "only local programs may report"));
         }
-        wire::decode(route, &exchange.body(&head, wire::BODY_BYTES)?).map_err(Refusal::bad_request)
+        let is_ours = |provider: &str| (host.harness_of)(provider).is_some();
+        wire::decode(route, &exchange.body(&head, wire::BODY_BYTES)?, is_ours)
+            .map_err(Refusal::bad_request)
     }
 }
 

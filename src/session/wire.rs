@@ -9,8 +9,6 @@ pub const BODY_BYTES: usize = 4096;
 
 /// The providers that lich accepts in a start. The first is meant when none is given.
 const LICH_PROVIDERS: &[&str] = &["claude", "codex", "opencode", "omp", "crush"];
-/// Those that only `umbel serve` accepts.
-const OTHER_PROVIDERS: &[&str] = &["copilot", "gemini", "pi"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -70,8 +68,12 @@ pub fn encode(session_id: &str, provider: &str, report: &Report) -> Option<(Rout
     Some((route, body.to_string())).filter(|(_, body)| body.len() <= BODY_BYTES)
 }
 
-/// The report in a body, or why it is refused.
-pub fn decode(route: Route, body: &[u8]) -> Result<Received, String> {
+/// The report in a body, or why it is refused. A provider must be lich's, or one that `is_ours`.
+pub fn decode(
+    route: Route,
+    body: &[u8],
+    is_ours: impl Fn(&str) -> bool,
+) -> Result<Received, String> {
     let fields: Map<String, Value> =
         serde_json::from_slice(body).map_err(|_| "body must be a JSON object")?;
     // Absent, null and empty are all the same.
@@ -88,7 +90,7 @@ pub fn decode(route: Route, body: &[u8]) -> Result<Received, String> {
             let id = given("provider_session_id")?.or(given("claude_session_id")?);
             let id = id.ok_or("provider_session_id is required")?;
             let name = given("provider")?.unwrap_or(LICH_PROVIDERS[0]);
-            if !LICH_PROVIDERS.contains(&name) && !OTHER_PROVIDERS.contains(&name) {
+            if !LICH_PROVIDERS.contains(&name) && !is_ours(name) {
                 return Err("provider must be a registered provider id".into());
             }
             provider = Some(name.to_owned());
@@ -112,6 +114,10 @@ pub fn decode(route: Route, body: &[u8]) -> Result<Received, String> {
 mod tests {
     use super::*;
 
+    fn is_ours(provider: &str) -> bool {
+        crate::harness::with_provider(provider).is_some()
+    }
+
     fn fixtures() -> Vec<(Route, Value)> {
         let files = [
             (Route::Start, "start"),
@@ -134,7 +140,7 @@ mod tests {
     fn what_is_read_from_a_fixture_is_sent_on_as_its_accepted_form() {
         for (route, case) in fixtures() {
             let body = case["raw"].as_str().map_or(case["body"].to_string(), str::to_owned);
-            let received = match decode(route, body.as_bytes()) {
+            let received = match decode(route, body.as_bytes(), is_ours) {
                 Ok(received) => received,
                 Err(reason) => {
                     assert_eq!(case["reject"], reason, "{case}");
@@ -153,7 +159,8 @@ mod tests {
     #[test]
     fn every_provider_has_a_fixture() {
         let cases = fixtures();
-        for provider in [LICH_PROVIDERS, OTHER_PROVIDERS].concat() {
+        let ours = crate::harness::ALL.iter().map(|harness| harness.profile().provider);
+        for provider in ours.chain(LICH_PROVIDERS.iter().copied()) {
             assert!(cases.iter().any(|(_, case)| case["accept"]["provider"] == provider));
         }
     }

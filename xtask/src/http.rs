@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Receiver;
 use std::thread;
 
 use serde_json::Value;
@@ -23,11 +24,13 @@ pub(crate) struct Reply {
     status: u16,
     content_type: &'static str,
     body: String,
+    /// More of the body, sent as it comes.
+    rest: Option<Receiver<String>>,
 }
 
 impl Reply {
     pub fn empty(status: u16) -> Self {
-        Self { status, content_type: "text/plain", body: String::new() }
+        Self { status, content_type: "text/plain", body: String::new(), rest: None }
     }
 
     pub fn text(body: &str) -> Self {
@@ -35,7 +38,17 @@ impl Reply {
     }
 
     pub fn json(status: u16, body: &Value) -> Self {
-        Self { status, content_type: "application/json", body: body.to_string() }
+        Self { status, content_type: "application/json", body: body.to_string(), rest: None }
+    }
+
+    /// Server-sent events that go on until the sender is dropped.
+    pub fn stream(first: &str, rest: Receiver<String>) -> Self {
+        Self {
+            status: 200,
+            content_type: "text/event-stream",
+            body: first.into(),
+            rest: Some(rest),
+        }
     }
 
     /// Server-sent events, each named after its `type` if it has one.
@@ -49,6 +62,7 @@ impl Reply {
             status: 200,
             content_type: "text/event-stream",
             body: events.iter().map(frame).collect(),
+            rest: None,
         }
     }
 }
@@ -85,12 +99,14 @@ impl Drop for Server {
 }
 
 fn answer(mut stream: &TcpStream, handler: &impl Fn(Incoming) -> Reply) -> io::Result<()> {
-    let Reply { status, content_type, body } = handler(read(&mut BufReader::new(stream))?);
-    let length = body.len();
+    let Reply { status, content_type, body, rest } = handler(read(&mut BufReader::new(stream))?);
+    let length =
+        if rest.is_some() { String::new() } else { format!("Content-Length: {}\r\n", body.len()) };
     let head = format!(
-        "HTTP/1.1 {status} Scripted\r\nContent-Type: {content_type}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n"
+        "HTTP/1.1 {status} Scripted\r\nContent-Type: {content_type}\r\n{length}Connection: close\r\n\r\n"
     );
-    stream.write_all((head + &body).as_bytes())
+    stream.write_all((head + &body).as_bytes())?;
+    rest.into_iter().flatten().try_for_each(|more| stream.write_all(more.as_bytes()))
 }
 
 fn read(reader: &mut impl BufRead) -> io::Result<Incoming> {

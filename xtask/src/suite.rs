@@ -25,6 +25,10 @@ pub fn run_suite(libtest_args: &[String]) -> Result<()> {
     for name in str::from_utf8(&listing)?.lines().filter_map(|line| line.strip_suffix(": test")) {
         // Whole segments, so that skipping `pi` spares `api::`.
         let needs = |id: &str| name.split("::").any(|segment| segment == id.replace('-', "_"));
+        ensure!(
+            drivers::ALL.iter().any(|driver| needs(driver.id())),
+            "{name} is ignored, but no module says which harness it needs: move it into one named after that"
+        );
         if skipped.iter().any(|(id, _)| needs(id)) {
             tests.args(["--skip", name]);
         }

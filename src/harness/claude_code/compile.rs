@@ -7,7 +7,7 @@ use super::events::EVENTS;
 use crate::artifact::{Anchor, Handler, Hook, Kind, PLUGIN_ROOT, Permissions, Rule, Scope, tools};
 use crate::bundle::Bundle;
 use crate::harness::layout::Layout;
-use crate::harness::{Dispatch, Effect, Feature, Plan, Target, plugin};
+use crate::harness::{Dispatch, Effect, Feature, Plan, Target, names, plugin};
 use crate::suggest::did_you_mean;
 
 pub const SETTINGS: &str = "settings.json";
@@ -128,14 +128,7 @@ fn fit(bundle: &Bundle, target: &Target<'_>, plan: &mut Plan) -> Bundle {
         plan.lose(Feature::Hooks, Effect::Weakened, message);
     }
     for item in &bundle.commands {
-        let name = plugin::command_name(bundle, &item.name);
-        if name != item.name {
-            plan.lose(
-                Feature::Commands,
-                Effect::Weakened,
-                format!("command `{}` is called `{name}`, since a skill has its name", item.name),
-            );
-        }
+        names::command(bundle, &item.name, plan);
     }
     fitted
 }
@@ -224,4 +217,31 @@ fn add_hooks(bundle: &Bundle, dispatch: &Dispatch, target: &Target<'_>, plan: &m
     plan.files.json("hooks/hooks.json", &file);
     dispatch.add_to(plan);
     true
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::harness::ToolCall;
+    use crate::hook::guard::{Places, concerns};
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn an_escaped_directory_matches_only_itself(name in r"[*?\[\]\\a]{1,6}", other in "a{1,3}") {
+            let rule = Rule::from(format!("Read(//nowhere/{}/**)", escape_glob(&name)));
+            let root = || "/".into();
+            let places = Places { home: root(), project: root(), launch: root(), cwd: root() };
+            let covers = |dir: &str| {
+                let path = ("file_path".to_owned(), format!("/nowhere/{dir}/file").into());
+                let call = ToolCall { name: tools::READ.into(), input: Map::from_iter([path]), id: None };
+                concerns(&rule, &call, &places)
+            };
+            prop_assert!(covers(&name));
+            prop_assert_eq!(covers(&other), other == name);
+        }
+    }
 }

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::transcript;
 use crate::error::{Error, Result};
+use crate::harness::event::permission;
 use crate::harness::{Decision, Event, Moment, RawEvent, Reply, ToolCall, Verdict};
 use crate::session::{Report, State};
 
@@ -47,8 +48,7 @@ pub const EVENTS: &[&str] = &[
 ];
 
 pub fn decode(raw: &RawEvent<'_>) -> Result<Event> {
-    let name =
-        raw.text("/hook_event_name").ok_or_else(|| Error::invalid("the event has no name"))?;
+    let name = raw.event_name()?;
     let cwd = raw.cwd();
     let tool = raw.text("/tool_name").unwrap_or_default();
     let call = || ToolCall {
@@ -126,9 +126,5 @@ pub fn encode(verdict: &Verdict) -> Reply {
         Decision::Ask(reason) => ("ask", reason),
         Decision::Block(reason) | Decision::Halt(reason) => ("deny", reason),
     };
-    Reply::json(&json!({"hookSpecificOutput": {
-        "hookEventName": "PreToolUse",
-        "permissionDecision": decision,
-        "permissionDecisionReason": reason,
-    }}))
+    Reply::json(&json!({"hookSpecificOutput": permission(decision, reason)}))
 }

@@ -71,9 +71,7 @@ pub fn roles(
         };
         roles.insert(name.clone(), role);
     }
-    ignored::report_fields(plan, target.profile.title, Feature::Agents, &bundle.agents, |agent| {
-        agent.extra.keys().map(String::as_str).chain(agent.max_turns.map(|_| "maxTurns")).collect()
-    });
+    ignored::agent_fields(plan, target.profile.title, bundle, false);
     roles
 }
 

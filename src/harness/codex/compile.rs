@@ -25,8 +25,8 @@ pub struct Memo {
 
 pub fn plan(bundle: &Bundle, target: &Target<'_>) -> Plan {
     let mut plan = Plan::default();
-    let permissions = &bundle.settings.permissions;
     let mut bundle = skill_rules::without_denied(bundle);
+    let permissions = &bundle.settings.permissions;
     bundle.skills.retain(|item| skill_rules::covering(&permissions.ask, &item.name).is_none());
     let layout = Layout::new(&bundle, Some(target.dir), &[]);
     plan.files = layout.files();

@@ -5,9 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::flags;
 use crate::artifact::Kind;
-use crate::document::Markdown;
 use crate::harness::{Ambient, Setup, args};
 
 pub const HOME_VARIABLE: &str = "CODEX_HOME";
@@ -48,21 +46,15 @@ pub struct UserConfig<'a> {
 
 impl<'a> UserConfig<'a> {
     pub fn read(setup: &'a Setup<'a>, home: PathBuf, user_args: &[OsString]) -> Self {
-        let cwd = setup
-            .paths
-            .cwd
-            .join(flags::values(user_args, ["-C", "--cd"]).pop().unwrap_or_default());
-        let cwd = std::fs::canonicalize(&cwd).unwrap_or(cwd);
-        let depth = cwd.ancestors().position(|dir| setup.inputs.exists(&dir.join(".git")));
-        let mut project_dirs: Vec<_> =
-            cwd.ancestors().take(depth.unwrap_or(0) + 1).map(Path::to_owned).collect();
+        let mut project_dirs =
+            setup.repository_dirs(args::joined_values(user_args, &["-C", "--cd"]).pop());
         project_dirs.reverse();
 
         let mut own = vec![Path::new(SYSTEM_DIR).join(FILE)];
         if !args::has_flag(user_args, "--ignore-user-config") {
             own.push(home.join(FILE));
         }
-        let profile = flags::values(user_args, ["-p", "--profile"]).pop();
+        let profile = args::joined_values(user_args, &["-p", "--profile"]).pop();
         own.extend(profile.map(|name| home.join(format!("{}.{FILE}", name.display()))));
         let project = project_dirs.iter().map(|dir| dir.join(".codex")).filter(|dir| *dir != home);
         let files = own.into_iter().map(|path| (path, false));
@@ -118,24 +110,12 @@ impl<'a> UserConfig<'a> {
         let shared = self.project_dirs.iter().chain([&self.setup.paths.home]);
         let dirs =
             self.dirs().chain(shared.map(|dir| dir.join(".agents"))).chain([SYSTEM_DIR.into()]);
-        let mut skills: Vec<_> =
-            dirs.flat_map(|dir| self.setup.skills_below(&dir.join("skills"))).collect();
-        skills.iter_mut().for_each(|skill| self.rename(skill));
-        skills
+        let skills = dirs.flat_map(|dir| self.setup.skills_below(&dir.join("skills")));
+        skills.map(|skill| self.setup.as_declared(skill)).collect()
     }
 
     pub fn plugin_skills(&self) -> Vec<Ambient> {
         self.setup.skills_below(&self.home.join("plugins/cache"))
-    }
-
-    fn rename(&self, skill: &mut Ambient) {
-        let marker = skill.path.join("SKILL.md");
-        let text = self.setup.inputs.read_text(&marker).ok().flatten().unwrap_or_default();
-        if let Ok(Some(name)) =
-            Markdown::parse(&marker, &text).and_then(|file| file.header.text_of("name"))
-        {
-            skill.name = name;
-        }
     }
 
     pub fn ambient(&self, isolate: bool) -> Vec<Ambient> {

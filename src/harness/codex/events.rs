@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{config, history, prompts, servers};
 use crate::artifact::tools;
 use crate::error::{Error, Result};
+use crate::harness::event::permission;
 use crate::harness::tool_table::{Tool, ToolTable};
 use crate::harness::{Decision, Event, Moment, RawEvent, Reply, ToolCall, Verdict};
 use crate::paths::variable;
@@ -37,8 +38,7 @@ fn native_tool<'a>(raw: &'a RawEvent<'_>) -> &'a str {
 }
 
 pub fn decode(raw: &RawEvent<'_>) -> Result<Event> {
-    let name =
-        raw.text("/hook_event_name").ok_or_else(|| Error::invalid("the event has no name"))?;
+    let name = raw.event_name()?;
     let (cwd, tool) = (raw.cwd(), native_tool(raw));
     let conversation = raw.text("/session_id");
     let text = |pointer| raw.text(pointer).unwrap_or_default().to_owned();
@@ -60,12 +60,7 @@ pub fn decode(raw: &RawEvent<'_>) -> Result<Event> {
         "PostToolUse" => {
             let calls = calls(raw, &cwd)?;
             let touched = calls.iter().any(ToolCall::writes).then_some(Report::Touched);
-            let response = match &raw.payload["tool_response"] {
-                output if tool == tools::BASH => {
-                    json!({"stdout": output, "stderr": "", "interrupted": false})
-                }
-                response => response.clone(),
-            };
+            let response = raw.payload["tool_response"].clone();
             let busy = state(State::Busy).filter(|_| !is_subagent);
             (Some(Moment::PostToolUse { calls, response }), vec![busy, touched])
         }
@@ -79,11 +74,7 @@ pub fn decode(raw: &RawEvent<'_>) -> Result<Event> {
             // One screen holds several conversations, and going back to one fires nothing.
             vec![start(), state(State::Busy), title(), Some(Report::Prompt(text("/prompt")))],
         ),
-        "Stop" => {
-            let hook_active = raw.payload["stop_hook_active"] == true;
-            let last_message = raw.text("/last_assistant_message").map(str::to_owned);
-            (Some(Moment::Stop { hook_active, last_message }), vec![title(), state(State::Done)])
-        }
+        "Stop" => (Some(raw.stop("/last_assistant_message")), vec![title(), state(State::Done)]),
         "Interrupt" => (None, vec![title(), state(State::Done)]),
         "SessionEnd" => (
             Some(Moment::SessionEnd { reason: text("/reason") }),
@@ -187,8 +178,7 @@ pub fn encode(raw: &RawEvent<'_>, event: &Event, verdict: &Verdict) -> Reply {
 }
 
 fn ruling(raw: &RawEvent<'_>, verdict: &Verdict, objection: Option<String>) -> Value {
-    let deny =
-        |reason: &str| json!({"permissionDecision": "deny", "permissionDecisionReason": reason});
+    let deny = |reason: &str| permission("deny", reason);
     match (objection, &verdict.updated_input, native_tool(raw)) {
         (Some(reason), ..) => deny(&reason),
         (None, None, _) => json!({}),

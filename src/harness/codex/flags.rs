@@ -16,21 +16,6 @@ pub fn overrides(config: &Value) -> Vec<String> {
     pairs.flat_map(|(key, value)| ["-c".to_owned(), format!("{key}={value}")]).collect()
 }
 
-/// The values of a flag, also where one is joined to the short spelling, as in `-Cdir`.
-pub fn values(user_args: &[OsString], spellings: [&str; 2]) -> Vec<OsString> {
-    take_values(&mut user_args.to_vec(), spellings)
-}
-
-fn take_values(user_args: &mut Vec<OsString>, [short, long]: [&str; 2]) -> Vec<OsString> {
-    for arg in user_args.iter_mut().take_while(|arg| *arg != "--") {
-        let joined = arg.to_str().and_then(|arg| arg.strip_prefix(short));
-        if let Some(value) = joined.filter(|value| !value.is_empty() && !value.starts_with('=')) {
-            *arg = format!("{long}={value}").into();
-        }
-    }
-    args::take_values(user_args, &[short, long])
-}
-
 /// A flag of the user's that sets a key of the config.
 pub struct Override {
     /// The flag without its value, which may be a secret.
@@ -44,7 +29,7 @@ pub struct Override {
 /// Each `-c` is moved to the front, behind umbel's: one that follows a subcommand can make Codex
 /// forget all that came before it.
 pub fn gather(user_args: &mut Vec<OsString>) -> Vec<Override> {
-    let pairs = take_values(user_args, ["-c", "--config"]);
+    let pairs = args::take_joined_values(user_args, &["-c", "--config"]);
     let mut found: Vec<_> =
         pairs.iter().filter_map(|pair| parse(&pair.to_string_lossy())).collect();
     user_args.splice(..0, pairs.into_iter().flat_map(|pair| ["-c".into(), pair]));

@@ -24,8 +24,6 @@ pub const BUNDLE_EVENTS: &[&str] =
 const OWN_EVENTS: &[&str] = &["PermissionRequest", "Interrupt", "SubagentStart"];
 /// Codex gives the hooks of a session or turn that is being ended no longer than this.
 const PARTING_SECONDS: u64 = 3;
-/// A hook that times out lets the call through, so a guard gets long.
-const GUARD_SECONDS: u64 = 600;
 
 /// The one handler of each event.
 pub type Handlers = IndexMap<String, Handler>;
@@ -76,7 +74,7 @@ pub fn handlers(
             "UserPromptSubmit" => texts.has_prompts,
             _ => false,
         };
-        let timeout = dispatch.timeout_for(event).max(if guards { GUARD_SECONDS } else { 0 });
+        let timeout = dispatch.guarded_timeout_for(event, guards);
         let handler = Handler::new(event, target.hook_command("", guards), timeout);
         is_needed.then(|| ((*event).to_owned(), handler))
     };

@@ -106,7 +106,7 @@ const PROFILE: Profile = Profile {
         ),
         (
             Hooks,
-            Supported,
+            BestEffort,
             "command hooks for six events; `allow` skips no prompt, and `ask` blocks",
         ),
         (Mcps, Supported, "stdio and HTTP; SSE, or a `${VAR}` in a URL, warns"),

@@ -3,12 +3,11 @@
 
 use std::path::Path;
 
-use super::PROFILE;
-use crate::artifact::Prompt;
-use crate::bundle::{Bundle, Item};
+use crate::artifact::arguments::{self, Part};
+use crate::bundle::Bundle;
 use crate::files;
 use crate::harness::layout::Layout;
-use crate::harness::{Effect, Feature, Plan, Target, ignored, plugin};
+use crate::harness::{Plan, Target, ignored, names};
 
 const INSTRUCTIONS: &str = "umbel/instructions.md";
 const SKILLS_HEADING: &str = "## More skills\n\n\
@@ -37,16 +36,10 @@ pub fn add(bundle: &Bundle, layout: &Layout<'_>, target: &Target<'_>, plan: &mut
         plan.files.text(prompt_file(name), format!("Its files are in {dir}.\n\n{}", prompt.body));
     }
     for item in &bundle.commands {
-        let name = plugin::command_name(bundle, &item.name);
-        if name != item.name {
-            let message =
-                format!("command `{}` is `${name}`, since a skill has its name", item.name);
-            plan.lose(Feature::Commands, Effect::Weakened, message);
-        }
+        let name = names::command(bundle, &item.name, plan);
         plan.files.text(prompt_file(&name), layout.prompt(item).body);
     }
-    report_ignored(Feature::Skills, &bundle.skills, plan);
-    report_ignored(Feature::Commands, &bundle.commands, plan);
+    ignored::plain_prompts(plan, target.profile.title, bundle, &[]);
 
     let own = bundle.instructions.as_ref().map(|text| layout.text(text));
     let listing = (!listing.is_empty()).then(|| format!("{SKILLS_HEADING}{listing}"));
@@ -56,17 +49,6 @@ pub fn add(bundle: &Bundle, layout: &Layout<'_>, target: &Target<'_>, plan: &mut
     }
     let has_prompts = !bundle.skills.is_empty() || !bundle.commands.is_empty();
     Texts { has_instructions: !parts.is_empty(), has_prompts }
-}
-
-fn report_ignored(feature: Feature, items: &[Item<Prompt>], plan: &mut Plan) {
-    ignored::report_fields(plan, PROFILE.title, feature, items, |prompt| {
-        let tools = (!prompt.allowed_tools.is_empty()).then_some("allowed-tools");
-        let model = prompt.model.as_ref().map(|_| "model");
-        ignored::active_fields(prompt).chain(tools).chain(model).collect()
-    });
-    let inline = items.iter().filter(|item| item.artifact.has_inline_shell());
-    let cause = format!("Codex does not run the inline shell in these {feature}");
-    plan.lose_each(feature, Effect::Weakened, &cause, inline.map(|item| &item.name));
 }
 
 pub fn instructions(build: &Path) -> Option<String> {
@@ -89,24 +71,12 @@ fn fill(body: &str, arguments: &str) -> String {
     // For the splitter, `#` would start a comment.
     let quoted = shlex::split(arguments).filter(|_| !arguments.contains('#'));
     let words = quoted.unwrap_or_else(|| arguments.split_whitespace().map(Into::into).collect());
-    let word = |index: &str| words.get(index.parse::<usize>().ok()?).map(String::as_str);
-    let mut pieces = body.split('$');
-    let mut filled = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let replaced = match piece.strip_prefix("ARGUMENTS") {
-            Some(rest) => match rest.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-                Some((index, rest)) => Some((word(index).unwrap_or_default(), rest)),
-                None => Some((arguments, rest)),
-            },
-            None => {
-                let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit());
-                word(&piece[..piece.len() - rest.len()]).map(|word| (word, rest))
-            }
-        };
-        let (start, rest) = replaced.unwrap_or(("$", piece));
-        filled.extend([start, rest]);
-    }
-    filled
+    let filled = arguments::parts(body).into_iter().map(|part| match part {
+        Part::Text(text) => text,
+        Part::All => arguments,
+        Part::One { index, written } => words.get(index).map_or(written, String::as_str),
+    });
+    filled.collect()
 }
 
 #[cfg(test)]
@@ -116,7 +86,7 @@ mod tests {
     #[test]
     fn arguments_are_filled_in_once() {
         let body = "$ARGUMENTS|$1|$ARGUMENTS[0]|$ARGUMENTS[7]|$5 $HOME $";
-        assert_eq!(fill(body, "$1 'b c'"), "$1 'b c'|b c|$1||$5 $HOME $");
-        assert_eq!(fill("$0, $1", "#12 it's"), "#12, it's");
+        assert_eq!(fill(body, "$1 'b c'"), "$1 'b c'|b c|$1|$ARGUMENTS[7]|$5 $HOME $");
+        assert_eq!(fill("$0, $1, $1k", "#12 it's"), "#12, it's, $1k");
     }
 }

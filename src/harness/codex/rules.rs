@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::artifact::{Permissions, Rule, Scope, tools};
 use crate::bundle::Bundle;
-use crate::harness::{Effect, Feature, Plan};
+use crate::harness::{Effect, Feature, Plan, ignored};
 
 pub const WEB_SEARCH: &str = "WebSearch";
 /// The built-in subagents that have another name in Codex, Claude Code's first.
@@ -25,6 +25,7 @@ pub fn translate(bundle: &Bundle, plan: &mut Plan) -> Rules {
     let named = |is_about: fn(&Rule) -> bool| -> Vec<_> {
         permissions.restrictions().filter(|rule| is_about(rule)).map(Rule::to_string).collect()
     };
+    ignored::opaque_patterns(plan, permissions);
     let mut lose = |effect, cause, names: Vec<String>| {
         plan.lose_each(Feature::Permissions, effect, cause, names);
     };

@@ -9,7 +9,7 @@ use crate::artifact::{Permissions, Rule, Template, Transport};
 use crate::bundle::Bundle;
 use crate::digest::Digest;
 use crate::harness::merge::merge;
-use crate::harness::{Dispatch, Effect, Feature, Launch, Plan, Target};
+use crate::harness::{Dispatch, Effect, Feature, LAUNCH_DIR, Launch, Plan, Target, ignored};
 
 /// Ends the name of a server that stands in for a hidden one of the user's. Codex merges two
 /// tables of one name, which would send the user's credentials to the bundle's server.
@@ -34,7 +34,7 @@ pub fn entries(
                 let [command, args @ ..] = target.server_args(name);
                 // Codex starts a server with only the variables that it is told to pass on.
                 let referred = server.templates().into_iter().flat_map(Template::variables);
-                let set = bundle.settings.env.keys().map(String::as_str);
+                let set = bundle.settings.env.keys().map(String::as_str).chain([LAUNCH_DIR]);
                 let mut passed: Vec<_> = referred.map(|(name, _)| name).chain(set).collect();
                 passed.sort_unstable();
                 passed.dedup();
@@ -50,13 +50,11 @@ pub fn entries(
             }
         };
         add_rules(&mut table, name, &bundle.settings.permissions);
-        let millis = server.extra.get("timeout").and_then(Value::as_f64).filter(|ms| *ms > 0.0);
-        merge(&mut table, json!({"tool_timeout_sec": millis.map(|millis| millis / 1000.0)}));
-        let ignored = server.extra.keys().filter(|key| *key != "timeout" || millis.is_none());
-        let cause = format!("MCP server `{name}` runs on Codex without");
-        plan.lose_each(Feature::Mcps, Effect::Weakened, &cause, ignored);
+        let seconds = server.timeout_millis().map(|millis| millis as f64 / 1000.0);
+        merge(&mut table, json!({"tool_timeout_sec": seconds}));
         entries.insert(name.clone(), Entry { table, url });
     }
+    ignored::server_fields(plan, target.profile.title, bundle);
     entries
 }
 

@@ -7,7 +7,7 @@ use crate::artifact::{Agent, Rule, Scope, tools};
 use crate::bundle::Bundle;
 use crate::document;
 use crate::harness::layout::Layout;
-use crate::harness::{Dispatch, Feature, Plan, Target, ignored, plugin};
+use crate::harness::{Dispatch, Plan, Target, ignored, plugin};
 
 /// A second dispatcher's directory, with the tool lists and nothing else.
 const GUARD_DIR: &str = "umbel/agents";
@@ -30,11 +30,11 @@ pub fn add(
         // An event names a subagent, but not one that the user chose as the main agent.
         let hooks = lists.map(|lists| {
             guarded.insert(name.clone(), lists.clone());
+            let seconds = Dispatch::default().guarded_timeout_for("PreToolUse", true);
             plugin::hook_groups([&dispatcher(
                 "PreToolUse",
                 guard.hook_command(&name, true),
-                0,
-                true,
+                seconds,
             )])
         });
         let natives = |rules: &[Rule]| -> Value {
@@ -61,10 +61,7 @@ pub fn add(
             .0
             .extend(moved.map(|(path, file)| (std::path::Path::new(GUARD_DIR).join(path), file)));
     }
-    ignored::report_fields(plan, target.profile.title, Feature::Agents, &bundle.agents, |agent| {
-        let turns = agent.max_turns.map(|_| "maxTurns");
-        agent.extra.keys().map(String::as_str).chain(turns).collect()
-    });
+    ignored::agent_fields(plan, target.profile.title, bundle, false);
 }
 
 /// Whether Copilot's own list would give the agent more than it should have.

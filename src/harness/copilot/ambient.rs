@@ -6,9 +6,7 @@ use walkdir::WalkDir;
 
 use super::settings::{Places, SETTINGS};
 use crate::artifact::Kind;
-use crate::document::Markdown;
-use crate::files;
-use crate::harness::Ambient;
+use crate::harness::{Ambient, Setup};
 
 pub fn list(places: &Places<'_>, isolate: bool) -> Vec<Ambient> {
     let (setup, home) = (places.setup, &places.home);
@@ -31,7 +29,7 @@ pub fn list(places: &Places<'_>, isolate: bool) -> Vec<Ambient> {
         found.extend(setup.ambient_in(Some(Kind::Skill), &dir));
     }
     found.extend(places.agents().into_iter().chain(places.commands()).chain(places.servers()));
-    found.extend(definitions(Kind::Agent, &home.join("agents")));
+    found.extend(definitions(setup, Kind::Agent, &home.join("agents")));
     found.extend(setup.ambient_in(Some(Kind::Hook), &home.join("hooks")));
     found.extend(setup.ambient_keys(Some(Kind::Hook), &home.join(SETTINGS), "/hooks"));
     found.extend(setup.ambient_keys(None, &home.join(SETTINGS), "/enabledPlugins"));
@@ -49,14 +47,20 @@ impl Places<'_> {
         self.in_project(&[".github/skills", ".agents/skills", ".claude/skills"])
     }
 
+    pub fn skills(&self) -> impl Iterator<Item = Ambient> {
+        let found =
+            self.skill_dirs().flat_map(|dir| self.setup.ambient_in(Some(Kind::Skill), &dir));
+        found.map(|skill| self.setup.as_declared(skill))
+    }
+
     pub fn agents(&self) -> Vec<Ambient> {
         let dirs = self.in_project(&[".github/agents", ".claude/agents"]);
-        dirs.flat_map(|dir| definitions(Kind::Agent, &dir)).collect()
+        dirs.flat_map(|dir| definitions(self.setup, Kind::Agent, &dir)).collect()
     }
 
     pub fn commands(&self) -> Vec<Ambient> {
         self.in_project(&[".claude/commands"])
-            .flat_map(|dir| definitions(Kind::Command, &dir))
+            .flat_map(|dir| definitions(self.setup, Kind::Command, &dir))
             .collect()
     }
 
@@ -76,16 +80,13 @@ impl Places<'_> {
 }
 
 /// Each Markdown file below a directory, by the name in its header, else by its own.
-fn definitions(kind: Kind, dir: &Path) -> Vec<Ambient> {
+fn definitions(setup: &Setup<'_>, kind: Kind, dir: &Path) -> Vec<Ambient> {
     const DEPTH: usize = 7;
     let walk = WalkDir::new(dir).follow_links(true).max_depth(DEPTH).sort_by_file_name();
     let named = walk.into_iter().flatten().filter_map(|entry| {
         let stem = entry.file_name().to_str()?.strip_suffix(".md")?.trim_end_matches(".agent");
-        let text = files::read_text(entry.path()).ok()??;
-        let file = Markdown::parse(entry.path(), &text).ok();
-        let written = file.and_then(|file| file.header.text_of("name").ok()?);
-        let name = written.unwrap_or_else(|| stem.to_owned());
-        Some(Ambient { kind: Some(kind), name, path: entry.into_path() })
+        let (name, path) = (stem.to_owned(), entry.into_path());
+        path.is_file().then(|| setup.as_declared(Ambient { kind: Some(kind), name, path }))
     });
     named.collect()
 }

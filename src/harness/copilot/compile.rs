@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::servers::{self, LateServer};
-use super::{agents, rules};
+use super::{agents, rules, settings};
 use crate::artifact::{COMMON_EVENTS, Handler, Hook, Kind, Prompt, Rule};
 use crate::bundle::Bundle;
 use crate::harness::layout::Layout;
-use crate::harness::{Dispatch, Effect, Feature, Plan, Target, ignored, plugin, skill_rules};
+use crate::harness::{Dispatch, Plan, Target, ignored, names, plugin, skill_rules};
 
 pub const INSTRUCTIONS: &str = "instructions";
 /// Copilot drops a skill with a longer description.
@@ -18,6 +18,8 @@ const DESCRIPTION_CHARS: usize = 1024;
 pub struct Memo {
     /// The rules and tool lists that hold only while hooks run.
     pub guarded: Vec<String>,
+    /// The keys in `disabledHooks` that are known not to be those of this build's hooks.
+    pub disabled_hooks: Vec<String>,
     pub allowed: Vec<String>,
     pub has_hooks: bool,
     pub has_instructions: bool,
@@ -56,8 +58,11 @@ pub fn plan(bundle: &Bundle, target: &Target<'_>) -> Plan {
 
     let permissions = &bundle.settings.permissions;
     let lists = dispatch.agents.keys().map(|name| format!("the tools of agent `{name}`"));
+    let guarded: Vec<_> = permissions.restrictions().map(Rule::to_string).chain(lists).collect();
+    let disabled_hooks = if guarded.is_empty() { Vec::new() } else { outrun(target, &mut plan) };
     plan.remember(&Memo {
-        guarded: permissions.restrictions().map(Rule::to_string).chain(lists).collect(),
+        guarded,
+        disabled_hooks,
         allowed: dispatch.permissions.allow.iter().map(Rule::to_string).collect(),
         has_hooks,
         has_instructions: bundle.instructions.is_some(),
@@ -66,6 +71,16 @@ pub fn plan(bundle: &Bundle, target: &Target<'_>) -> Plan {
         late_servers,
     });
     plan
+}
+
+/// Copilot skips a hook whose hash is in `disabledHooks`. umbel's commands hold the build's path,
+/// so a build that is named after that list too has no hook in it.
+fn outrun(target: &Target<'_>, plan: &mut Plan) -> Vec<String> {
+    let keys = settings::disabled_hooks(target.setup, &settings::home(target.setup));
+    if !keys.is_empty() {
+        plan.files.json("umbel/disabled-hooks.json", &keys);
+    }
+    keys
 }
 
 /// Writes the skills and commands, and gives their names.
@@ -82,28 +97,11 @@ fn add_prompts(
         names.push(item.name.clone());
     }
     for item in &bundle.commands {
-        let name = plugin::command_name(bundle, &item.name);
-        if name != item.name {
-            let message =
-                format!("command `{}` is called `{name}`, since a skill has its name", item.name);
-            plan.lose(Feature::Commands, Effect::Weakened, message);
-        }
+        let name = names::command(bundle, &item.name, plan);
         plan.files.text(format!("commands/{name}.md"), fit(layout.prompt(item)).render(&name));
         names.push(name);
     }
-    let title = target.profile.title;
-    for (feature, items) in
-        [(Feature::Skills, &bundle.skills), (Feature::Commands, &bundle.commands)]
-    {
-        ignored::report_fields(plan, title, feature, items, |prompt| {
-            let allowed = (!prompt.allowed_tools.is_empty()).then_some("allowed-tools");
-            let model = prompt.model.as_ref().map(|_| "model");
-            ignored::active_fields(prompt).chain(allowed).chain(model).collect()
-        });
-        let inline = items.iter().filter(|item| item.artifact.has_inline_shell());
-        let cause = format!("{title} does not run the inline shell in these {feature}");
-        plan.lose_each(feature, Effect::Weakened, &cause, inline.map(|item| &item.name));
-    }
+    ignored::plain_prompts(plan, target.profile.title, bundle, &[]);
     names
 }
 
@@ -132,14 +130,14 @@ fn fit(mut prompt: Prompt) -> Prompt {
     prompt
 }
 
-/// The hook that calls the dispatcher. One that times out lets the call through, so a guard gets long.
-pub fn dispatcher(event: &str, command: String, seconds: u64, guards: bool) -> Hook {
+/// The hook that calls the dispatcher.
+pub fn dispatcher(event: &str, command: String, seconds: u64) -> Hook {
     Hook {
         event: event.to_owned(),
         // An empty one voids the file, and `*` matches no notification.
         matcher: ".*".to_owned(),
         handler: Handler::Shell(command),
-        timeout: Some(seconds.max(if guards { 600 } else { 0 })),
+        timeout: Some(seconds),
         extra: Map::new(),
     }
 }
@@ -153,7 +151,11 @@ fn add_hooks(dispatch: &Dispatch, target: &Target<'_>, plan: &mut Plan) -> bool 
         // What was saved in the isolated home goes back when the session ends.
         let saves = event == "SessionEnd" && target.isolate;
         (guards || allows || saves || target.report || dispatch.has_hooks_for(event)).then(|| {
-            dispatcher(event, target.hook_command("", guards), dispatch.timeout_for(event), guards)
+            dispatcher(
+                event,
+                target.hook_command("", guards),
+                dispatch.guarded_timeout_for(event, guards),
+            )
         })
     });
     let hooks: Vec<_> = hooks.collect();

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{settings, tools};
 use crate::document::Markdown;
 use crate::error::{Error, Result};
 use crate::files;
+use crate::harness::event::permission;
 use crate::harness::{Decision, Event, Moment, RawEvent, Reply, ToolCall, Verdict};
 use crate::paths::variable;
 use crate::session::{Report, State};
@@ -17,8 +18,7 @@ pub const MAY_ALLOW: &str = "UMBEL_COPILOT_MAY_ALLOW";
 
 /// `raw.name` is the agent whose own hook this is, or empty for the plugin's.
 pub fn decode(raw: &RawEvent<'_>) -> Result<Event> {
-    let name =
-        raw.text("/hook_event_name").ok_or_else(|| Error::invalid("the event has no name"))?;
+    let name = raw.event_name()?;
     // A subagent has a session id of its own.
     let ids = ["/parent_agent_id", "/session_id", "/sessionId"];
     let conversation = ids.into_iter().find_map(|id| raw.text(id));
@@ -51,13 +51,7 @@ pub fn decode(raw: &RawEvent<'_>) -> Result<Event> {
             let moment = Moment::UserPromptSubmit { prompt: prompt.to_owned() };
             (Some(moment), vec![start(), state(State::Busy), Some(asked)])
         }
-        "Stop" => {
-            let hook_active = raw.payload["stop_hook_active"] == true;
-            (
-                Some(Moment::Stop { hook_active, last_message: None }),
-                vec![title(), state(State::Done)],
-            )
-        }
+        "Stop" => (Some(raw.stop("/last_assistant_message")), vec![title(), state(State::Done)]),
         "ErrorOccurred" => {
             let is_models = raw.text("/error_context") == Some("model_call");
             (None, vec![state(State::Done).filter(|_| is_models)])
@@ -87,11 +81,7 @@ fn of_tool(raw: &RawEvent<'_>, name: &str, mut event: Event) -> Result<Event> {
     if name != "PreToolUse" {
         let touched = calls.iter().any(ToolCall::writes).then_some(Report::Touched);
         event.reports = [Report::state(State::Busy)].into_iter().chain(touched).collect();
-        let text = raw.text("/tool_result/text_result_for_llm").unwrap_or_default();
-        let response = match native {
-            "Bash" => json!({"stdout": text, "stderr": "", "interrupted": false}),
-            _ => text.into(),
-        };
+        let response = raw.text("/tool_result/text_result_for_llm").unwrap_or_default().into();
         event.moment = (name == "PostToolUse").then_some(Moment::PostToolUse { calls, response });
         return Ok(event);
     }
@@ -130,10 +120,6 @@ fn as_typed(prompt: &str) -> &str {
 
 pub fn deny(reason: &str) -> Reply {
     Reply::json(&json!({"hookSpecificOutput": permission("deny", reason)}))
-}
-
-fn permission(decision: &str, reason: &str) -> Value {
-    json!({"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason})
 }
 
 pub fn encode(raw: &RawEvent<'_>, event: &Event, verdict: &Verdict) -> Reply {

@@ -27,13 +27,11 @@ pub fn apply(
     let key =
         [real].into_iter().chain(&places.project).map(|dir| dir.as_os_str().as_encoded_bytes());
     let mut home = Overlay::new(start.private_dir().join(Digest::of_fields(key).short()));
-    let present = start.setup.inputs.list(real)?;
-    let present = present.iter().filter_map(|path| path.file_name()?.to_str());
-    for name in present.chain([SESSIONS, DATABASE]) {
-        let is_journal = name.ends_with("-wal") || name.ends_with("-shm");
-        if !HIDDEN.contains(&name) && !is_journal && !Mirror::is_transient(name) {
-            home.add(name, OverlayEntry::Link(real.join(name)));
-        }
+    home.link_entries("", real, &start.setup, |name| {
+        !HIDDEN.contains(&name) && !name.ends_with("-wal") && !name.ends_with("-shm")
+    })?;
+    for name in [SESSIONS, DATABASE] {
+        home.add(name, OverlayEntry::Link(real.join(name)));
     }
     home.add(SETTINGS, OverlayEntry::Derived(pretty_json(&settings(memo, places)?)));
     let own = HIDDEN.iter().chain(IN_USE).map(|name| (*name).to_owned()).collect();

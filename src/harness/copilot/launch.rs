@@ -1,7 +1,7 @@
 //! Fits a build to the user's flags, variables and settings.
 
 use super::compile::{INSTRUCTIONS, Memo};
-use super::settings::Places;
+use super::settings::{self, HOME, HOME_FLAG, Places};
 use super::{PROFILE, events, isolation, servers};
 use crate::error::Result;
 use crate::harness::{Effect, Feature, Launch, Start, args};
@@ -14,15 +14,29 @@ pub fn adjust(start: &Start<'_>, launch: &mut Launch) -> Result<()> {
         add_instructions(start, launch);
     }
     if memo.has_hooks {
-        if let Some(cause) = without_plugins(launch).or_else(|| places.silencer()) {
+        let cause = without_plugins(launch).or_else(|| places.silencer());
+        if let Some(cause) = cause.or_else(|| unchecked_list(&memo, &places)) {
             launch.lose_hooks(&cause, &memo.guarded);
         }
         settle_allowing(&memo, &places, launch);
     }
     if start.recipe.isolate {
         isolation::apply(start, &memo, &places, launch)?;
+    } else if !memo.skills.is_empty() {
+        launch.give_way(PROFILE.title, &memo.skills, places.skills(), &start.setup);
     }
     Ok(())
+}
+
+/// The build steers clear of the usual home's `disabledHooks`, but a flag can name another home.
+fn unchecked_list(memo: &Memo, places: &Places<'_>) -> Option<String> {
+    if memo.guarded.is_empty() {
+        return None;
+    }
+    let keys = settings::disabled_hooks(places.setup, &places.home);
+    keys.iter().any(|key| !memo.disabled_hooks.contains(key)).then(|| {
+        format!("`disabledHooks` with {HOME_FLAG} (name that directory in {HOME} instead)")
+    })
 }
 
 fn add_instructions(start: &Start<'_>, launch: &mut Launch) {

@@ -2,7 +2,7 @@
 //! command's first words.
 
 use crate::artifact::{Permissions, Rule, Scope, tools};
-use crate::harness::{Effect, Feature, Plan};
+use crate::harness::{Effect, Feature, Plan, ignored};
 
 /// What Copilot's rules take for a kind of permission, and not for a server.
 const KINDS: &[&str] = &["shell", "read", "write", "url", "memory"];
@@ -11,9 +11,7 @@ const KINDS: &[&str] = &["shell", "read", "write", "url", "memory"];
 pub fn translate(written: &Permissions, plan: &mut Plan) -> Permissions {
     let cause = "Copilot CLI has nothing like these keys of settings.permissions";
     plan.lose_each(Feature::Permissions, Effect::Dropped, cause, written.options.keys());
-    let opaque = written.restrictions().filter(|rule| matches!(rule.scope(), Scope::Opaque(_)));
-    let cause = "only Claude Code understands these patterns, so each covers its whole tool";
-    plan.lose_each(Feature::Permissions, Effect::Weakened, cause, opaque);
+    ignored::opaque_patterns(plan, written);
 
     // A hook sees `<server>-<tool>`, by which the tools of `github-mcp-server` pass for those of
     // `github`. Copilot's own rules go by the real names.
@@ -50,14 +48,10 @@ fn kin(rule: &Rule) -> Vec<Rule> {
     match (rule.tool.as_str(), rule.scope()) {
         (tools::EDIT, Scope::Whole) => vec![tools::WRITE.into()],
         (tools::READ, Scope::Whole) => vec![tools::GREP.into()],
-        // Its built-in agents are in lower case, and a skill is called without its plugin's name.
-        (tool, Scope::Names(names)) => {
-            let respell = |name: &String| {
-                let name = name.trim_end_matches(":*");
-                let bare = name.split_once(':').filter(|_| tool == tools::SKILL);
-                format!("{tool}({})", bare.map_or(name, |(_, bare)| bare).to_lowercase()).into()
-            };
-            names.iter().map(respell).filter(|other| other != rule).collect()
+        // A skill is called without its plugin's name.
+        (tools::SKILL, Scope::Names(names)) => {
+            let bare = names.iter().filter_map(|name| name.trim_end_matches(":*").split_once(':'));
+            bare.map(|(_, name)| format!("Skill({name})").into()).collect()
         }
         _ => Vec::new(),
     }
@@ -86,6 +80,6 @@ mod tests {
         let deny = list(&["Edit", "Skill(kit:ship)", "Agent(Explore)", "Agent(kit:critic)"]);
         let guarded =
             translate(&Permissions { deny, ..Permissions::default() }, &mut Plan::default());
-        assert_eq!(guarded.deny[4..], list(&["Write", "Skill(ship)", "Agent(explore)"]));
+        assert_eq!(guarded.deny[4..], list(&["Write", "Skill(ship)"]));
     }
 }

@@ -5,14 +5,14 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::artifact::{Piece, Template, Transport};
+use crate::artifact::{Template, Transport};
 use crate::bundle::Bundle;
+use crate::harness::plan::HELD_PREFIX;
 use crate::harness::{Dispatch, Effect, Feature, Launch, Plan, Recipe, Target, args, ignored};
 
 const FLAG: &str = "--additional-mcp-config";
 /// Not `.mcp.json`, which the plugin would start in its own directory.
 const FILE: &str = "mcp.json";
-const VALUE: &str = "UMBEL_VALUE_";
 
 /// A server whose URL is in a variable. Copilot will not start on a URL without a scheme, which
 /// only a launch can know.
@@ -43,16 +43,14 @@ pub fn add(
                 "headers": values(headers, plan),
             }),
         };
-        if let Some(timeout) =
-            server.extra.get("timeout").and_then(Value::as_u64).filter(|ms| *ms > 0)
-        {
+        if let Some(timeout) = server.timeout_millis() {
             config["timeout"] = timeout.into();
         }
         match &server.transport {
             Transport::Remote { url, .. }
                 if !is_plain(url) || split_url(&url.to_string()).is_none() =>
             {
-                late.push(LateServer { name: name.clone(), variable: hold(url, plan), config });
+                late.push(LateServer { name: name.clone(), variable: plan.hold(url), config });
             }
             _ => drop(servers.insert(name.clone(), config)),
         }
@@ -61,9 +59,7 @@ pub fn add(
         plan.files.json(FILE, &json!({"mcpServers": servers}));
         plan.arg(format!("{FLAG}=@{}", target.path(FILE)));
     }
-    ignored::report_fields(plan, target.profile.title, Feature::Mcps, &bundle.mcps, |server| {
-        server.extra.keys().map(String::as_str).filter(|key| *key != "timeout").collect()
-    });
+    ignored::server_fields(plan, target.profile.title, bundle);
     late
 }
 
@@ -72,24 +68,11 @@ fn is_plain(template: &Template) -> bool {
 }
 
 fn value(template: &Template, plan: &mut Plan) -> String {
-    if is_plain(template) { template.to_string() } else { format!("${{{}}}", hold(template, plan)) }
+    if is_plain(template) { template.to_string() } else { format!("${{{}}}", plan.hold(template)) }
 }
 
 fn values(map: &IndexMap<String, Template>, plan: &mut Plan) -> Value {
     map.iter().map(|(name, template)| (name.clone(), value(template, plan))).collect()
-}
-
-/// Puts a value in a variable of the launch, and gives its name.
-fn hold(template: &Template, plan: &mut Plan) -> String {
-    let mut value = template.clone();
-    for piece in &mut value.0 {
-        if matches!(piece, Piece::Variable { name, .. } if name == "CLAUDE_PROJECT_DIR") {
-            *piece = Piece::Variable { name: "PWD".into(), default: Some(".".into()) };
-        }
-    }
-    let name = format!("{VALUE}{}", plan.recipe.env.len());
-    plan.set_env(&name, value);
-    name
 }
 
 fn split_url(url: &str) -> Option<(&str, &str)> {
@@ -126,7 +109,7 @@ fn keep_secrets(recipe: &Recipe, launch: &mut Launch) {
     let words = launch.user_args.iter().filter_map(|arg| arg.to_str());
     let named: Vec<_> = words.flat_map(|arg| arg.split(['=', ','])).map(str::trim).collect();
     let copies = recipe.env.iter().filter(|copy| {
-        copy.name.starts_with(VALUE)
+        copy.name.starts_with(HELD_PREFIX)
             && copy.value.variables().any(|(name, _)| named.contains(&name))
     });
     launch.args.extend(copies.map(|copy| format!("{SECRETS}={}", copy.name).into()));

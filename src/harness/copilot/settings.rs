@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::harness::{Setup, args};
@@ -24,6 +25,15 @@ pub fn home(setup: &Setup<'_>) -> PathBuf {
     setup.dir(HOME, ".copilot")
 }
 
+/// The hashes of the hooks that the user has switched off.
+pub fn disabled_hooks(setup: &Setup<'_>, home: &Path) -> Vec<String> {
+    let in_file = |name| {
+        let settings = setup.read_json(&home.join(name)).unwrap_or_default();
+        Vec::<String>::deserialize(&settings["disabledHooks"]).unwrap_or_default()
+    };
+    [SETTINGS, "config.json"].into_iter().flat_map(in_file).collect()
+}
+
 pub struct Places<'a> {
     pub setup: &'a Setup<'a>,
     pub home: PathBuf,
@@ -33,20 +43,10 @@ pub struct Places<'a> {
 
 impl<'a> Places<'a> {
     pub fn of(setup: &'a Setup<'a>, user_args: &[OsString]) -> Self {
-        let joined = user_args.iter().filter_map(|arg| arg.to_str()?.strip_prefix("-C"));
-        let joined =
-            joined.filter(|dir| !dir.is_empty() && !dir.starts_with('=')).map(OsString::from);
-        let moved = args::values(user_args, &["-C"]).into_iter().chain(joined).next_back();
-        let cwd = moved.and_then(|dir| setup.paths.cwd.join(dir).canonicalize().ok());
-        let cwd = cwd.as_ref().unwrap_or(&setup.paths.cwd);
-        // umbel's project may start at a pin, but Copilot's starts at the repository.
-        let above = cwd.ancestors().position(|dir| dir.join(".git").exists()).unwrap_or(0);
+        let project = setup.repository_dirs(args::joined_values(user_args, &["-C"]).pop());
         let given = args::values(user_args, &[HOME_FLAG]).pop();
-        Self {
-            setup,
-            home: given.map_or_else(|| home(setup), |dir| cwd.join(dir)),
-            project: cwd.ancestors().take(above + 1).map(Path::to_owned).collect(),
-        }
+        let home = given.map_or_else(|| home(setup), |dir| project[0].join(dir));
+        Self { setup, home, project }
     }
 
     /// Each of the project's settings files, with the local one that overrides it first.

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::compile::{Connection, Memo};
 use super::config::{DIR_VARIABLE, FILE, SCRIPT, SKILLS_VARIABLE, UserConfig};
+use super::text;
 use super::version::{self, Version};
 use crate::artifact::{Kind, Template};
 use crate::digest::Digest;
@@ -208,18 +209,8 @@ impl Merger<'_> {
         })
     }
 
-    /// Text that Crush expands to exactly this value. Its syntax has no escape, but it does not
-    /// expand a variable's value again, and that keeps a secret off the disk too.
     fn protect(&mut self, value: &Template) -> String {
-        let written = value.to_string();
-        if !written.contains(['$', '`', '\\']) && !written.starts_with('~') {
-            return written;
-        }
-        let name = format!("UMBEL_VALUE_{}", Digest::of(&written).short().to_uppercase());
-        let lookup = |name: &str| Some(self.launch.variable(name)?.to_string_lossy().into_owned());
-        let expanded = value.expand(lookup);
-        self.launch.set_hidden_env(&name, expanded, written);
-        format!("${{{name}}}")
+        text::protect(value, &self.start.setup.paths.cwd, self.launch)
     }
 
     fn restrict_servers(&mut self, servers: &mut Map<String, Value>) {

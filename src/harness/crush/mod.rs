@@ -6,6 +6,7 @@ mod events;
 mod history;
 mod launch;
 mod rules;
+mod text;
 mod version;
 
 use std::ffi::OsString;

@@ -9,20 +9,9 @@ use crate::artifact::{Agent, Rule, Scope, tools};
 use crate::bundle::Bundle;
 use crate::document;
 use crate::harness::layout::Layout;
-use crate::harness::{Effect, Feature, Plan, Target};
+use crate::harness::{Effect, Feature, Plan, Target, ignored};
 
 const ALL_SERVERS: &str = "mcp_*";
-/// The fields that change how Claude Code runs an agent. The others only describe it.
-const ACTIVE_FIELDS: &[&str] = &[
-    "background",
-    "effort",
-    "hooks",
-    "isolation",
-    "mcpServers",
-    "memory",
-    "permissionMode",
-    "skills",
-];
 
 pub fn add(bundle: &Bundle, layout: &Layout<'_>, target: &Target<'_>, plan: &mut Plan) {
     for item in &bundle.agents {
@@ -45,9 +34,6 @@ pub fn add(bundle: &Bundle, layout: &Layout<'_>, target: &Target<'_>, plan: &mut
             );
             plan.lose(Feature::Agents, Effect::Weakened, message);
         }
-        let ignored = ACTIVE_FIELDS.iter().filter(|field| agent.extra.contains_key(**field));
-        let cause = format!("agent `{name}` runs on Gemini CLI without");
-        plan.lose_each(Feature::Agents, Effect::Weakened, &cause, ignored);
         let description = Some(&agent.description).filter(|text| !text.is_empty());
         // Any other field makes Gemini reject the agent.
         let fields = [
@@ -60,6 +46,7 @@ pub fn add(bundle: &Bundle, layout: &Layout<'_>, target: &Target<'_>, plan: &mut
         // It passes over a file whose name starts with `_`.
         plan.files.text(format!("{PARTS}/agents/agent-{name}.md"), document::render(fields, &body));
     }
+    ignored::agent_fields(plan, target.profile.title, bundle, true);
 }
 
 /// `None` for every tool, or the rule that no list can express.

@@ -9,14 +9,13 @@ use super::{EXTENSION, agents, policy, prompts, text};
 use crate::artifact::Server;
 use crate::bundle::Bundle;
 use crate::harness::layout::Layout;
-use crate::harness::{Dispatch, Effect, Feature, LAUNCH_DIR, PROJECT_DIR, Plan, Target};
+use crate::harness::{Dispatch, LAUNCH_DIR, PROJECT_DIR, Plan, Target, ignored, names};
 
 /// Apart from the trees that plugins carry, which may hold files for Gemini of their own.
 pub const PARTS: &str = "umbel/extension";
 pub const CONTEXT_FILE: &str = "instructions.md";
 /// Gemini can strip a hook's environment of all but the variables with its own prefix.
 pub const KEPT_PREFIX: &str = "GEMINI_CLI_";
-const GUARD_SECONDS: u64 = 600;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Memo {
@@ -29,6 +28,7 @@ pub struct Memo {
 }
 
 pub fn plan(bundle: &Bundle, target: &Target<'_>) -> Plan {
+    let bundle = &*names::without_namespace(bundle);
     let layout = Layout::new(bundle, Some(target.dir), &[]);
     let mut plan = Plan { files: layout.files(), ..Plan::default() };
     prompts::add(bundle, &layout, &mut plan);
@@ -45,11 +45,7 @@ pub fn plan(bundle: &Bundle, target: &Target<'_>) -> Plan {
     dispatch.add_to(&mut plan);
     add_hooks(&dispatch, target, &mut plan);
 
-    for (name, server) in &dispatch.servers {
-        let cause = format!("MCP server `{name}` runs on Gemini CLI without");
-        let ignored = server.extra.keys().filter(|key| *key != "timeout");
-        plan.lose_each(Feature::Mcps, Effect::Weakened, &cause, ignored);
-    }
+    ignored::server_fields(&mut plan, target.profile.title, bundle);
     let servers = dispatch.servers.into_iter().map(|(name, server)| {
         let command = target.server_args(&name);
         (name, (server, command))
@@ -87,8 +83,7 @@ fn add_hooks(dispatch: &Dispatch, target: &Target<'_>, plan: &mut Plan) {
             let mark = r#""$GEMINI_CLI_HOME"/.umbel-ended-$PPID-$GEMINI_SESSION_ID"#;
             command = format!("mkdir {mark} 2>/dev/null || [ ! -d {mark} ] || exit 0; {command}");
         }
-        // A hook that times out lets the call through, so a guard gets long.
-        let seconds = dispatch.timeout_for(claude).max(if guards { GUARD_SECONDS } else { 0 });
+        let seconds = dispatch.guarded_timeout_for(claude, guards);
         let timeout = (seconds * 1000).min(i32::MAX as u64);
         let hook =
             json!({"type": "command", "name": EXTENSION, "command": command, "timeout": timeout});

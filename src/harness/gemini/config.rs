@@ -157,7 +157,17 @@ impl<'a> UserConfig<'a> {
     /// The skills below a home or a project.
     pub fn skills_of(&self, root: &Path) -> Vec<Ambient> {
         let dirs = [DIR, ".agents"].map(|dir| root.join(dir).join("skills"));
-        dirs.iter().flat_map(|dir| self.setup.ambient_in(Some(Kind::Skill), dir)).collect()
+        dirs.iter().flat_map(|dir| self.declared(Kind::Skill, dir)).collect()
+    }
+
+    /// The agents below a home or a project.
+    pub fn agents_of(&self, root: &Path) -> Vec<Ambient> {
+        self.declared(Kind::Agent, &root.join(DIR).join("agents"))
+    }
+
+    fn declared(&self, kind: Kind, dir: &Path) -> Vec<Ambient> {
+        let found = self.setup.ambient_in(Some(kind), dir).into_iter();
+        found.map(|found| self.setup.as_declared(found)).collect()
     }
 
     pub fn ambient(&self, isolate: bool) -> Vec<Ambient> {
@@ -175,7 +185,7 @@ impl<'a> UserConfig<'a> {
         for root in [&self.home, cwd] {
             let dir = root.join(DIR);
             found.extend(self.skills_of(root));
-            found.extend(setup.ambient_in(Some(Kind::Agent), &dir.join("agents")));
+            found.extend(self.agents_of(root));
             found.extend(setup.ambient_keys(Some(Kind::Hook), &dir.join(SETTINGS), "/hooks"));
             found.extend(setup.ambient_keys(Some(Kind::Mcp), &dir.join(SETTINGS), "/mcpServers"));
         }

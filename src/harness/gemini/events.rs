@@ -49,19 +49,18 @@ pub fn decode(raw: &RawEvent<'_>) -> Result<Event> {
             let touched = calls.iter().any(ToolCall::writes).then_some(Report::Touched);
             let reports = [state(State::Busy)].into_iter().chain(touched).collect();
             // Claude Code has another event for a tool that failed.
-            let response = raw.payload["tool_response"].clone();
+            let result = &raw.payload["tool_response"];
+            // What the model gets of a command is wrapped in notes of Gemini's.
+            let is_bare = native()? == tools::SHELL && result["returnDisplay"].is_string();
+            let response = result[if is_bare { "returnDisplay" } else { "llmContent" }].clone();
             let moment =
-                response["error"].is_null().then_some(Moment::PostToolUse { calls, response });
+                result["error"].is_null().then_some(Moment::PostToolUse { calls, response });
             (moment, reports)
         }
         "Notification" if text("/notification_type") == "ToolPermission" => {
             (None, vec![state(State::Waiting)])
         }
-        "AfterAgent" => {
-            let hook_active = raw.payload["stop_hook_active"] == true;
-            let last_message = raw.text("/prompt_response").map(str::to_owned);
-            (Some(Moment::Stop { hook_active, last_message }), vec![state(State::Done)])
-        }
+        "AfterAgent" => (Some(raw.stop("/prompt_response")), vec![state(State::Done)]),
         "SessionEnd" => {
             let reason = text("/reason");
             let idle = (reason != "clear").then(|| state(State::Idle));

@@ -1,18 +1,17 @@
 //! The home directory that Gemini is given: links to the user's, and one more extension.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::EXTENSION;
 use super::compile::{Memo, PARTS};
 use super::config::{DIR, SETTINGS, UserConfig};
-use crate::artifact::Kind;
 use crate::digest::Digest;
-use crate::document::{Markdown, pretty_json};
+use crate::document::pretty_json;
 use crate::error::Result;
 use crate::harness::merge::merge;
-use crate::harness::{Ambient, Mirror, Overlay, OverlayEntry, Start};
+use crate::harness::{Mirror, Overlay, OverlayEntry, Start};
 
 pub fn overlay(
     start: &Start<'_>,
@@ -30,14 +29,8 @@ pub fn overlay(
     .map(Digest::of);
     let mut overlay = Overlay::new(start.private_dir().join(Digest::of_fields(key).short()));
     let extensions = Path::new(DIR).join("extensions");
-    let mut link = |dir: &Path, is_shown: &dyn Fn(&str) -> bool| -> Result<()> {
-        for path in start.setup.inputs.list(&user.home.join(dir))? {
-            let name = path.file_name().unwrap_or_default();
-            if is_shown(&name.to_string_lossy()) && !Mirror::is_transient(&name.to_string_lossy()) {
-                overlay.add(dir.join(name), OverlayEntry::Link(path.clone()));
-            }
-        }
-        Ok(())
+    let mut link = |dir: &Path, is_shown: &dyn Fn(&str) -> bool| {
+        overlay.link_entries(dir, &user.home.join(dir), &start.setup, is_shown)
     };
     // All of it, since Gemini takes `~` in a setting or a flag to mean this directory.
     link("".as_ref(), &|name| name != DIR && !(isolate && name == ".agents"))?;
@@ -72,18 +65,10 @@ pub fn overlay(
 /// The settings that switch off, by name, what the project brings.
 fn switches_for_project(memo: &Memo, user: &UserConfig<'_>) -> Value {
     let (setup, project) = (user.setup, &user.project.1);
-    let declared = |file: PathBuf| {
-        let text = setup.inputs.read_text(&file).ok()??;
-        Markdown::parse(&file, &text).ok()?.header.text_of("name").ok()?
-    };
-    let name_of = |found: Ambient| match found.kind {
-        Some(Kind::Skill) => declared(found.path.join("SKILL.md")).unwrap_or(found.name),
-        _ => declared(found.path).unwrap_or(found.name),
-    };
-    let skills = user.skills_of(&setup.paths.cwd).into_iter().map(name_of);
+    let skills = user.skills_of(&setup.paths.cwd).into_iter().map(|skill| skill.name);
     let skills: Vec<_> = skills.filter(|name| !memo.skills.contains(name)).collect();
-    let agents = setup.ambient_in(Some(Kind::Agent), &setup.paths.cwd.join(DIR).join("agents"));
-    let agents = agents.into_iter().map(name_of).filter(|name| !memo.agents.contains(name));
+    let agents = user.agents_of(&setup.paths.cwd).into_iter().map(|agent| agent.name);
+    let agents = agents.filter(|name| !memo.agents.contains(name));
     let agents: Value = agents.map(|name| (name, json!({"enabled": false}))).collect();
 
     fn items(list: &Value) -> impl Iterator<Item = &Value> {

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::approval::{self, has_short};
 use super::compile::{CONTEXT_FILE, KEPT_PREFIX, Memo};
 use super::config::{HOME, SANDBOX, SYSTEM_DIR, UserConfig, is_off, texts};
-use super::{EXTENSION, home, policy, servers};
+use super::{EXTENSION, PROFILE, home, policy, servers};
 use crate::error::Result;
 use crate::harness::{Effect, Feature, LAUNCH_DIR, Launch, PROJECT_DIR, Start, args};
 
@@ -47,6 +47,7 @@ pub fn adjust(start: &Start<'_>, launch: &mut Launch) -> Result<()> {
             );
         }
     }
+    report_rivals(start, &memo, &user, launch);
     // A list of extensions leaves out all others.
     if args::has_flag(&launch.user_args, "--extensions")
         || args::has_flag(&launch.user_args, "--e")
@@ -71,6 +72,20 @@ pub fn adjust(start: &Start<'_>, launch: &mut Launch) -> Result<()> {
     launch.set_env(&format!("{KEPT_PREFIX}{PROJECT_DIR}"), start.setup.project_root);
     launch.set_env(&format!("{KEPT_PREFIX}{LAUNCH_DIR}"), &start.setup.paths.cwd);
     Ok(())
+}
+
+/// Whatever an extension brings ranks lowest. Isolation hides the project's by name, so not these.
+fn report_rivals(start: &Start<'_>, memo: &Memo, user: &UserConfig<'_>, launch: &mut Launch) {
+    let (setup, cwd) = (&start.setup, &start.setup.paths.cwd);
+    let home = Some(&user.home).filter(|home| !start.recipe.isolate && *home != cwd);
+    for root in home.into_iter().chain([cwd]) {
+        if !memo.skills.is_empty() {
+            launch.give_way(PROFILE.title, &memo.skills, user.skills_of(root), setup);
+        }
+        if !memo.agents.is_empty() {
+            launch.give_way(PROFILE.title, &memo.agents, user.agents_of(root), setup);
+        }
+    }
 }
 
 fn sandbox_flag(args: &[OsString]) -> Option<bool> {

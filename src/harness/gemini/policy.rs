@@ -6,13 +6,14 @@ use serde_json::{Value, json};
 use super::compile::PARTS;
 use super::tools::{SHELL, SKILL, TOOLS, mcp_name};
 use crate::artifact::{Permissions, Rule, Scope, tools};
-use crate::harness::{Effect, Feature, Plan};
+use crate::harness::{Effect, Feature, Plan, ignored};
 
 /// Not in the extension, where Gemini ignores an `allow`.
 pub const ALLOWED: &str = "umbel/allowed.toml";
 
 /// Writes the policies, and says whether any allows something.
 pub fn add(permissions: &Permissions, plan: &mut Plan) -> bool {
+    ignored::opaque_patterns(plan, permissions);
     let whole = permissions.deny.iter().filter(|rule| rule.scope() == Scope::Whole);
     let denied = whole.flat_map(|rule| subjects(rule).unwrap_or_default());
     let denied: Vec<_> =

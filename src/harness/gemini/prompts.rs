@@ -6,10 +6,11 @@ use serde::Serialize;
 
 use super::compile::PARTS;
 use super::{PROFILE, text};
+use crate::artifact::arguments::{self, Part};
 use crate::artifact::{Prompt, tools};
 use crate::bundle::Bundle;
 use crate::harness::layout::Layout;
-use crate::harness::{Effect, Feature, Plan, ignored, plugin};
+use crate::harness::{Effect, Feature, Plan, ignored, names};
 
 #[derive(Serialize)]
 struct CommandFile<'a> {
@@ -24,7 +25,7 @@ pub fn add(bundle: &Bundle, layout: &Layout<'_>, plan: &mut Plan) {
     let may_run =
         !bundle.settings.permissions.restrictions().any(|rule| is_about_shell(&rule.tool));
     for item in &bundle.commands {
-        let name = plugin::command_name(bundle, &item.name);
+        let name = names::command(bundle, &item.name, plan);
         add_command(&name, &layout.prompt(item), Feature::Commands, may_run, plan);
     }
     for item in &bundle.skills {
@@ -52,17 +53,8 @@ pub fn add(bundle: &Bundle, layout: &Layout<'_>, plan: &mut Plan) {
         skill.body = body;
         plan.files.text(path, skill.render(&item.name));
     }
-    for (feature, items) in
-        [(Feature::Skills, &bundle.skills), (Feature::Commands, &bundle.commands)]
-    {
-        ignored::report_fields(plan, PROFILE.title, feature, items, ignored_fields);
-    }
-}
-
-fn ignored_fields(prompt: &Prompt) -> Vec<&str> {
-    let tools = (!prompt.allowed_tools.is_empty()).then_some("allowed-tools");
-    let model = prompt.model.as_ref().map(|_| "model");
-    tools.into_iter().chain(model).chain(ignored::active_fields(prompt)).collect()
+    ignored::prompt_fields(plan, PROFILE.title, Feature::Skills, &bundle.skills, &[]);
+    ignored::prompt_fields(plan, PROFILE.title, Feature::Commands, &bundle.commands, &[]);
 }
 
 fn add_command(name: &str, command: &Prompt, feature: Feature, may_run: bool, plan: &mut Plan) {
@@ -86,7 +78,14 @@ fn add_command(name: &str, command: &Prompt, feature: Feature, may_run: bool, pl
 
 /// The prompt, and whether all of its inline shell will run.
 fn translate(body: &str, may_run: bool) -> (String, bool) {
-    let literal = |text: &str| text::command(text).replace("$ARGUMENTS", "{{args}}");
+    let literal = |text: &str| -> String {
+        let escaped = text::command(text);
+        let parts = arguments::parts(&escaped).into_iter().map(|part| match part {
+            Part::All => "{{args}}",
+            Part::Text(written) | Part::One { written, .. } => written,
+        });
+        parts.collect()
+    };
     // Without a space, a mark and the arguments after it would be taken for an injection.
     let plain = |text: &str| literal(text).replace("!{{", "! {{").replace("@{{", "@ {{");
     let (mut prompt, mut rest) = (String::new(), body);
@@ -125,6 +124,7 @@ mod tests {
         for (body, prompt, is_complete) in [
             ("See !`git log $ARGUMENTS` !{rm x}", r"See !{git log {{args}}} !\{rm x}", true),
             ("!`echo }` @$ARGUMENTS", "!`echo }` @ {{args}}", false),
+            ("$ARGUMENTS[1] of $ARGUMENTS", "$ARGUMENTS[1] of {{args}}", true),
             ("`panic!` and `todo!`", "`panic!` and `todo!`", true),
         ] {
             assert_eq!(translate(body, true), (prompt.to_owned(), is_complete));

@@ -3,6 +3,8 @@
 //! Gemini expands `$NAME` once in all of a manifest, with no escape, and once more in `env` and
 //! `headers`, where `\$` is one. So each value with a `$` goes through a variable.
 
+use std::path::Path;
+
 use serde_json::{Map, Value, json};
 
 use super::compile::Memo;
@@ -56,10 +58,12 @@ pub fn entries(
 }
 
 fn entry(server: &Server, command: &[String; 4], start: &Start<'_>, launch: &mut Launch) -> Value {
+    let cwd = &start.setup.paths.cwd;
     let mut entry = match &server.transport {
         Transport::Stdio { .. } => {
-            let words =
-                command.each_ref().map(|word| protect(&Template::literal(word), false, launch));
+            let words = command
+                .each_ref()
+                .map(|word| protect(&Template::literal(word), false, cwd, launch));
             // Gemini keeps whatever looks like a secret from a server that does not name it.
             let referred = server.templates().into_iter().flat_map(Template::variables);
             let names =
@@ -70,25 +74,29 @@ fn entry(server: &Server, command: &[String; 4], start: &Start<'_>, launch: &mut
                     reference.as_literal().is_none() && launch.variable(name).is_some()
                 })
                 .collect();
-            let env: Value =
-                set.iter().map(|(name, value)| (*name, protect(value, true, launch))).collect();
+            let env: Value = set
+                .iter()
+                .map(|(name, value)| (*name, protect(value, true, cwd, launch)))
+                .collect();
             json!({"command": words[0], "args": words[1..], "env": env})
         }
         Transport::Remote { url, headers, sse } => {
-            let headers: Value =
-                headers.iter().map(|(name, value)| (name, protect(value, true, launch))).collect();
+            let headers: Value = headers
+                .iter()
+                .map(|(name, value)| (name, protect(value, true, cwd, launch)))
+                .collect();
             let kind = if *sse { "sse" } else { "http" };
-            json!({"type": kind, "url": protect(url, false, launch), "headers": headers})
+            json!({"type": kind, "url": protect(url, false, cwd, launch), "headers": headers})
         }
     };
-    if let Some(timeout) = server.extra.get("timeout").filter(|timeout| timeout.is_u64()) {
-        entry["timeout"] = timeout.clone();
+    if let Some(timeout) = server.timeout_millis() {
+        entry["timeout"] = timeout.into();
     }
     entry
 }
 
 /// Text that Gemini expands to exactly this value, which also keeps a secret off the disk.
-fn protect(value: &Template, expands_twice: bool, launch: &mut Launch) -> String {
+fn protect(value: &Template, expands_twice: bool, cwd: &Path, launch: &mut Launch) -> String {
     let written = value.to_string();
     if !written.contains('$') {
         return written;
@@ -96,8 +104,33 @@ fn protect(value: &Template, expands_twice: bool, launch: &mut Launch) -> String
     let key = Digest::of_fields([written.as_bytes(), &[u8::from(expands_twice)]]);
     // By this name, Gemini keeps it from other servers.
     let name = format!("UMBEL_SECRET_{}", key.short().to_uppercase());
-    let expanded = value.expand(|name| Some(launch.variable(name)?.to_string_lossy().into_owned()));
+    let expanded = launch.expand(value, cwd);
     let escaped = if expands_twice { expanded.replace('$', r"\$") } else { expanded };
     launch.set_hidden_env(&name, escaped, written);
     format!("${{{name}}}")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn a_header_survives_both_expansions(written in r"(\$|\$A|\$\{A\}|[a{}\\ ]){0,6}") {
+            let (value, mut launch) = (Template::parse(&written), Launch::default());
+            launch.set_env("A", r"$B \$");
+
+            let given = protect(&value, true, "/".as_ref(), &mut launch);
+
+            let is_held = given.starts_with("${UMBEL_SECRET_");
+            prop_assert!(is_held || !given.contains('$'));
+            let once = launch.expand(&Template::parse(&given), "/".as_ref());
+            prop_assert_eq!(once.matches('$').count(), once.matches(r"\$").count());
+            prop_assert_eq!(once.replace(r"\$", "$"), launch.expand(&value, "/".as_ref()));
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
 use crate::artifact::{Scope, tools};
@@ -113,19 +114,9 @@ fn files_meant(written: &str, cwd: &Path) -> Vec<String> {
     if let Some(rest) = path.strip_prefix('@').filter(|_| !cwd.join(first).exists()) {
         meant = vec![rest.trim_start_matches(['/', '\\']).to_owned()];
     }
-    meant.extend(percent_decoded(&meant[0]));
+    let decoded = percent_decode_str(&meant[0]).decode_utf8().ok();
+    meant.extend(decoded.filter(|decoded| *decoded != meant[0]).map(String::from));
     meant.iter().map(|path| cwd.join(path).to_string_lossy().into_owned()).collect()
-}
-
-fn percent_decoded(path: &str) -> Option<String> {
-    let (start, rest) = path.split_once('%')?;
-    let mut bytes = start.as_bytes().to_vec();
-    for piece in rest.split('%') {
-        let (digits, text) = piece.split_at_checked(2)?;
-        bytes.extend(hex::decode(digits).ok()?);
-        bytes.extend(text.as_bytes());
-    }
-    String::from_utf8(bytes).ok()
 }
 
 /// Given a relative path that is not there, an edit searches the project for a file of that name.

@@ -14,7 +14,7 @@ use crate::bundle::Bundle;
 use crate::document;
 use crate::error::{Error, Result};
 use crate::harness::layout::Layout;
-use crate::harness::{Dispatch, Effect, Feature, Plan, Target, plugin};
+use crate::harness::{Dispatch, Effect, Feature, Plan, Target, names, plugin};
 
 pub const CONFIG: &str = "opencode.json";
 pub const PLUGIN: &str = "plugins/umbel.js";
@@ -66,7 +66,7 @@ impl Contents {
 
 pub fn plan(bundle: &Bundle, target: &Target<'_>) -> Result<Plan> {
     let mut plan = Plan::default();
-    let bundle = &fit(bundle, &mut plan);
+    let bundle = &fit(&names::without_namespace(bundle), &mut plan);
     let layout = Layout::new(bundle, Some(target.dir), &[]);
     plan.files = layout.files();
     let mut dispatch = Dispatch::new(bundle, target);

@@ -1,13 +1,12 @@
 //! Agents, commands and servers in OpenCode's terms, and what they lose on the way.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::config_text;
-use crate::artifact::{Agent, Piece, Prompt, Server, Template, Transport};
+use crate::artifact::{Agent, Prompt, Server, Template, Transport};
 use crate::bundle::Bundle;
-use crate::harness::ignored::{active_fields, report_fields};
 use crate::harness::layout::Layout;
-use crate::harness::{Effect, Feature, Plan, Target, Variable, plugin};
+use crate::harness::{Effect, Feature, Plan, Target, Variable, ignored, names};
 
 /// Claude Code's colours. OpenCode refuses to start on a name.
 const COLORS: &[(&str, &str)] = &[
@@ -57,7 +56,7 @@ pub fn server(server: &Server, plan: &mut Plan) -> Value {
     let mut texts = |map: &indexmap::IndexMap<String, Template>| -> Value {
         map.iter().map(|(name, template)| (name.clone(), value(template, plan))).collect()
     };
-    let timeout = json!(server.extra.get("timeout").and_then(Value::as_u64).filter(|ms| *ms > 0));
+    let timeout = json!(server.timeout_millis());
     match &server.transport {
         Transport::Stdio { command, args, env } => filled([
             ("type", json!("local")),
@@ -83,16 +82,10 @@ pub fn server(server: &Server, plan: &mut Plan) -> Value {
 /// Text with references goes through a variable: OpenCode has no defaults, and does not escape.
 fn value(template: &Template, plan: &mut Plan) -> String {
     template.as_literal().unwrap_or_else(|| {
-        let mut value = template.clone();
-        for piece in &mut value.0 {
-            if matches!(piece, Piece::Variable { name, .. } if name == "CLAUDE_PROJECT_DIR") {
-                *piece = Piece::Variable { name: "PWD".into(), default: Some(".".into()) };
-            }
-        }
         let number = plan.recipe.env.iter().filter(|variable| variable.in_json).count();
         let name = format!("UMBEL_VALUE_{number}");
         let reference = config_text::reference(&name);
-        plan.recipe.env.push(Variable { name, value, in_json: true });
+        plan.recipe.env.push(Variable { name, value: template.clone(), in_json: true });
         reference
     })
 }
@@ -105,33 +98,18 @@ pub fn report_losses(bundle: &Bundle, plan: &mut Plan) {
     let positional = bundle.commands.iter().filter(|item| item.artifact.has_positional_arguments());
     let cause = "OpenCode takes `$1` for the first argument, where Claude Code takes `$0`";
     plan.lose_each(Feature::Commands, Effect::Weakened, cause, positional.map(|item| &item.name));
-    fn keys(map: &Map<String, Value>) -> impl Iterator<Item = &str> {
-        map.keys().map(String::as_str)
-    }
-    fn of_prompt(prompt: &Prompt) -> Vec<&str> {
-        let active = active_fields(prompt);
-        active.chain((!prompt.allowed_tools.is_empty()).then_some("allowed-tools")).collect()
-    }
-    report_fields(plan, "OpenCode", Feature::Agents, &bundle.agents, |agent| {
+    ignored::agent_fields(plan, "OpenCode", bundle, true);
+    ignored::report_fields(plan, "OpenCode", Feature::Agents, &bundle.agents, |agent| {
         let has_odd_color = agent.color.as_deref().is_some_and(|name| color(name).is_none());
-        keys(&agent.extra).chain(has_odd_color.then_some("color")).collect()
+        Vec::from_iter(has_odd_color.then_some("color"))
     });
-    report_fields(plan, "OpenCode", Feature::Skills, &bundle.skills, |skill| {
-        of_prompt(skill).into_iter().chain(skill.model.as_ref().map(|_| "model")).collect()
-    });
-    report_fields(plan, "OpenCode", Feature::Commands, &bundle.commands, of_prompt);
-    report_fields(plan, "OpenCode", Feature::Mcps, &bundle.mcps, |server| {
-        keys(&server.extra).filter(|key| *key != "timeout").collect()
-    });
+    ignored::prompt_fields(plan, "OpenCode", Feature::Skills, &bundle.skills, &[]);
+    ignored::prompt_fields(plan, "OpenCode", Feature::Commands, &bundle.commands, &["model"]);
+    ignored::server_fields(plan, "OpenCode", bundle);
     let inline = bundle.skills.iter().filter(|item| item.artifact.has_inline_shell());
     let cause = "OpenCode runs a skill's inline shell only when you call it as a command";
     plan.lose_each(Feature::Skills, Effect::Weakened, cause, inline.map(|item| &item.name));
     for item in &bundle.commands {
-        let name = plugin::command_name(bundle, &item.name);
-        if name != item.name {
-            let message =
-                format!("command `{}` is called `{name}`, since a skill has its name", item.name);
-            plan.lose(Feature::Commands, Effect::Weakened, message);
-        }
+        names::command(bundle, &item.name, plan);
     }
 }

@@ -49,11 +49,8 @@ pub fn decode(raw: &RawEvent<'_>) -> Result<Event> {
         }
         AFTER => {
             let is_shell = text("/tool") == "bash";
-            let response = if is_shell {
-                json!({"stdout": text("/output"), "stderr": "", "interrupted": false})
-            } else {
-                raw.payload["output"].clone()
-            };
+            let response =
+                if is_shell { text("/output").into() } else { raw.payload["output"].clone() };
             let moment = Moment::PostToolUse { calls: calls(raw)?, response };
             (vec![is_shell.then_some(Report::Touched)], Some(moment))
         }

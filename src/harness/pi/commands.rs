@@ -2,10 +2,12 @@
 
 use serde_json::{Value, json};
 
+use crate::artifact::arguments::{self, Part};
 use crate::bundle::Bundle;
 use crate::document;
 use crate::harness::layout::Layout;
-use crate::harness::{Effect, Feature, Plan};
+use crate::harness::names::renamed;
+use crate::harness::{Plan, plugin};
 
 pub const DIR: &str = "umbel/prompts";
 
@@ -20,15 +22,9 @@ const DOLLAR: &str = "${0:-$}";
 pub fn add(bundle: &Bundle, layout: &Layout<'_>, plan: &mut Plan) -> Vec<String> {
     let mut names = Vec::new();
     for item in &bundle.commands {
-        let mut name = item.name.clone();
-        if BUILT_IN.split(' ').any(|taken| taken == name) {
-            while bundle.commands.iter().any(|other| other.name == name) {
-                name += "-command";
-            }
-            let message =
-                format!("command `{}` is called `{name}`, since Pi has one of its name", item.name);
-            plan.lose(Feature::Commands, Effect::Weakened, message);
-        }
+        let is_taken = |name: &str| BUILT_IN.split(' ').any(|taken| taken == name);
+        let free = plugin::free_command_name(bundle, &item.name, is_taken);
+        let name = renamed(&item.name, free, "Pi has one of its name", plan);
         let command = layout.prompt(item);
         let header = [
             ("description", json!(command.description)),
@@ -44,39 +40,26 @@ pub fn add(bundle: &Bundle, layout: &Layout<'_>, plan: &mut Plan) -> Vec<String>
 /// Claude Code counts arguments from 0, and Pi from 1. Pi also fills in `$@` and `${1:-x}`, which
 /// here are text, and drops the arguments that a template has no place for.
 fn template(body: &str) -> String {
-    let mut pieces = body.split('$');
-    let mut text = pieces.next().unwrap_or_default().to_owned();
-    let mut takes_arguments = false;
-    for piece in pieces {
-        match position(piece) {
-            Some((index, written, rest)) => {
-                text += &format!("${{{}:-${written}}}{rest}", index + 1)
-            }
-            None if piece.starts_with("ARGUMENTS") => text += &format!("${piece}"),
-            None => {
-                let name = piece.strip_prefix('{').unwrap_or(piece);
-                let is_pis = name.starts_with(|c: char| c == '@' || c.is_ascii_digit())
-                    || name.starts_with("ARGUMENTS");
-                text += if is_pis { DOLLAR } else { "$" };
-                text += piece;
-                continue;
-            }
-        }
-        takes_arguments = true;
-    }
-    if takes_arguments { text } else { format!("{}\n\n$ARGUMENTS", text.trim_end()) }
+    let parts = arguments::parts(body);
+    let respelled = parts.iter().map(|part| match part {
+        Part::Text(text) => literal(text),
+        Part::All => "$ARGUMENTS".to_owned(),
+        Part::One { index, written } => format!("${{{}:-{written}}}", index + 1),
+    });
+    let text: String = respelled.collect();
+    if parts.len() > 1 { text } else { format!("{}\n\n$ARGUMENTS", text.trim_end()) }
 }
 
-/// After a `$`, the `2` or `ARGUMENTS[2]` that names one argument: its index, its text, and the rest.
-fn position(piece: &str) -> Option<(u32, &str, &str)> {
-    let (digits, rest) = match piece.strip_prefix("ARGUMENTS[") {
-        Some(indexed) => indexed.split_once(']')?,
-        None => piece.split_at(
-            piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len()),
-        ),
-    };
-    let index: u16 = digits.parse().ok()?;
-    Some((index.into(), &piece[..piece.len() - rest.len()], rest))
+fn literal(text: &str) -> String {
+    let mut pieces = text.split('$');
+    let mut literal = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let name = piece.strip_prefix('{').unwrap_or(piece);
+        let is_pis = name.starts_with(|c: char| c == '@' || c.is_ascii_digit())
+            || name.starts_with("ARGUMENTS");
+        literal.extend([if is_pis { DOLLAR } else { "$" }, piece]);
+    }
+    literal
 }
 
 #[cfg(test)]

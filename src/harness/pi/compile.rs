@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{commands, tools};
-use crate::artifact::{COMMON_EVENTS, Piece, Prompt, Template, Transport};
+use crate::artifact::{COMMON_EVENTS, Transport};
 use crate::bundle::Bundle;
 use crate::harness::layout::Layout;
 use crate::harness::{Dispatch, Effect, Feature, Plan, Target, ignored, skill_rules};
@@ -92,8 +92,8 @@ fn servers(dispatch: &Dispatch, target: &Target<'_>, plan: &mut Plan) -> Map<Str
                 Err("Pi has no SSE transport; give the server's HTTP address".to_owned())
             }
             (Transport::Remote { url, headers, .. }, _) => {
-                let url = variable(url, plan);
-                let headers = headers.iter().map(|(name, value)| (name, variable(value, plan)));
+                let url = plan.hold(url);
+                let headers = headers.iter().map(|(name, value)| (name, plan.hold(value)));
                 Ok(json!({"url": url, "headers": headers.collect::<Value>()}))
             }
             (Transport::Stdio { .. }, _) => {
@@ -101,8 +101,7 @@ fn servers(dispatch: &Dispatch, target: &Target<'_>, plan: &mut Plan) -> Map<Str
                 Ok(json!({"command": command, "args": args}))
             }
         };
-        let milliseconds = server.extra.get("timeout").and_then(Value::as_u64);
-        if let (Ok(entry), Some(milliseconds @ 1..)) = (&mut entry, milliseconds) {
+        if let (Ok(entry), Some(milliseconds)) = (&mut entry, server.timeout_millis()) {
             entry["timeout"] = milliseconds.div_ceil(1000).into();
         }
         match entry {
@@ -116,35 +115,11 @@ fn servers(dispatch: &Dispatch, target: &Target<'_>, plan: &mut Plan) -> Map<Str
     servers
 }
 
-/// The name of a new variable that holds this value.
-fn variable(value: &Template, plan: &mut Plan) -> String {
-    let mut value = value.clone();
-    for piece in &mut value.0 {
-        if matches!(piece, Piece::Variable { name, .. } if name == "CLAUDE_PROJECT_DIR") {
-            *piece = Piece::Variable { name: "PWD".into(), default: Some(".".into()) };
-        }
-    }
-    let name = format!("UMBEL_VALUE_{}", plan.recipe.env.len());
-    plan.set_env(&name, value);
-    name
-}
-
 fn report_losses(bundle: &Bundle, plan: &mut Plan) {
     // `allowed-tools` is no loss where nothing asks for permission.
-    fn of_prompt(prompt: &Prompt) -> Vec<&str> {
-        ignored::active_fields(prompt).chain(prompt.model.as_ref().map(|_| "model")).collect()
-    }
-    for (feature, items) in
-        [(Feature::Skills, &bundle.skills), (Feature::Commands, &bundle.commands)]
-    {
-        ignored::report_fields(plan, "Pi", feature, items, of_prompt);
-        let inline = items.iter().filter(|item| item.artifact.has_inline_shell());
-        let cause = format!("Pi leaves inline shell as text in these {feature}");
-        plan.lose_each(feature, Effect::Weakened, &cause, inline.map(|item| &item.name));
-    }
-    ignored::report_fields(plan, "Pi", Feature::Mcps, &bundle.mcps, |server| {
-        server.extra.keys().map(String::as_str).filter(|key| *key != "timeout").collect()
-    });
+    ignored::plain_prompts(plan, "Pi", bundle, &["allowed-tools"]);
+    ignored::server_fields(plan, "Pi", bundle);
+    ignored::opaque_patterns(plan, &bundle.settings.permissions);
     let options =
         bundle.settings.permissions.options.iter().filter(|(key, value)| {
             *key != "additionalDirectories" && *value != "bypassPermissions"

@@ -1,10 +1,10 @@
 //! What `extension.js` hands over, and the answers that it applies.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::tools;
 use crate::error::Result;
-use crate::harness::{Decision, Event, Moment, RawEvent, Reply, ToolCall, Verdict};
+use crate::harness::{Decision, Event, Moment, RawEvent, Reply, Verdict};
 use crate::printable;
 use crate::session::{Report, State};
 
@@ -43,7 +43,7 @@ pub fn decode(raw: &RawEvent<'_>) -> Result<Event> {
         }
         "tool_result" => {
             let calls = tools::calls(raw)?;
-            let (touched, response) = (calls[0].writes(), response(raw, &calls[0]));
+            let (touched, response) = (calls[0].writes(), text("/output").into());
             // Claude Code has another event for a call that failed.
             let moment = (!flag("isError")).then_some(Moment::PostToolUse { calls, response });
             (vec![touched.then_some(Report::Touched)], moment)
@@ -80,15 +80,6 @@ pub fn decode(raw: &RawEvent<'_>) -> Result<Event> {
 
 fn continuations(raw: &RawEvent<'_>) -> u64 {
     raw.payload["continuations"].as_u64().unwrap_or_default()
-}
-
-fn response(raw: &RawEvent<'_>, call: &ToolCall) -> Value {
-    let output = raw.text("/output").unwrap_or_default();
-    match raw.text("/tool").unwrap_or_default() {
-        "bash" => json!({"stdout": output, "stderr": "", "interrupted": false}),
-        "write" | "edit" => json!({"filePath": call.text("file_path"), "success": true}),
-        _ => output.into(),
-    }
 }
 
 pub fn encode(raw: &RawEvent<'_>, event: &Event, verdict: &Verdict) -> Reply {

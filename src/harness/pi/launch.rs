@@ -27,33 +27,19 @@ pub fn adjust(start: &Start<'_>, launch: &mut Launch) {
         return;
     }
 
-    let mut warn = |feature, noun: &str, name: &str, rival: &Ambient| {
-        let message = format!(
-            "Pi prefers {} to the bundle's {noun} `{name}`; rename one, or pass --isolate",
-            setup.paths.abbreviate(&rival.path)
-        );
-        launch.lose(feature, Effect::Dropped, message);
-    };
     if !memo.skills.is_empty() && given(&["--no-skills", "-ns"]).is_none() {
         let dirs = ambient::skill_dirs(setup);
         let own = dirs.iter().flat_map(|dir| setup.ambient_in(Some(Kind::Skill), dir));
-        for rival in own.filter(|own| memo.skills.contains(&own.name)) {
-            warn(Feature::Skills, "skill", &rival.name, &rival);
-        }
+        launch.give_way("Pi", &memo.skills, own.map(|skill| setup.as_declared(skill)), setup);
     }
     if !memo.commands.is_empty() && given(&["--no-prompt-templates", "-np"]).is_none() {
-        for rival in ambient::commands(setup).iter().filter(|own| memo.commands.contains(&own.name))
-        {
-            warn(Feature::Commands, "command", &rival.name, rival);
-        }
+        launch.give_way("Pi", &memo.commands, ambient::commands(setup), setup);
     }
     if !memo.servers.is_empty() && without_mcp.is_none() {
-        for rival in ambient::servers(setup) {
-            if let Some(name) =
-                memo.servers.iter().find(|name| spelled(name) == spelled(&rival.name))
-            {
-                warn(Feature::Mcps, "server", name, &rival);
-            }
-        }
+        let rivals = ambient::servers(setup).into_iter().filter_map(|rival| {
+            let name = memo.servers.iter().find(|name| spelled(name) == spelled(&rival.name))?;
+            Some(Ambient { name: name.clone(), ..rival })
+        });
+        launch.give_way("Pi", &memo.servers, rivals, setup);
     }
 }

@@ -201,6 +201,8 @@ fn is_command(pattern: &str, command: &str) -> bool {
 }
 
 fn is_named(pattern: &str, called: &str) -> bool {
+    // Some harnesses put every name in lower case.
+    let (pattern, called) = (pattern.to_lowercase(), called.to_lowercase());
     let pattern = pattern.trim_end_matches(" *").trim_end_matches(":*");
     let called = called.trim_start_matches('/');
     wildcard(pattern, called)

@@ -262,6 +262,7 @@ fn domains_servers_and_names_are_matched() {
         assert_eq!(denies(rule, call("mcp__my_db__drop", json!({}))), is_denied, "{rule}");
     }
     assert!(denies("Task(critic)", call("Agent", json!({"subagent_type": "kit:critic"}))));
+    assert!(denies("Agent(Explore)", call("Agent", json!({"subagent_type": "explore"}))));
     assert!(!denies("Skill(deploy)", call("Skill", json!({"skill": "deploy-docs"}))));
 }
 

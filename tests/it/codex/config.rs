@@ -153,3 +153,14 @@ fn a_secret_never_stands_on_the_command_line() {
     outcome.stderr_has("`keyed` is skipped").stderr_has("`old` is skipped");
     rig.umbel(["run", "--dry-run", "--", "codex"]).success().stdout_has("X-Probe").lacks("s3cret");
 }
+
+#[test]
+#[ignore = "needs the real Codex"]
+fn the_users_model_flag_wins() {
+    let rig = rig("settings: {model: gpt-bundled}");
+    rig.model.on("GO", []);
+
+    rig.headless("GO", Approval::Everything).args(["-m", "gpt-flagged"]).run().success();
+
+    assert_eq!(rig.model.last("GO").model, "gpt-flagged");
+}

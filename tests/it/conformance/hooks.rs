@@ -6,7 +6,7 @@ use super::Subject;
 
 const SCRIPT: &str = r#"#!/bin/sh
 input=$(cat)
-[ "$PWD" = "$CLAUDE_PROJECT_DIR" ] && [ -d "$CLAUDE_PLUGIN_ROOT/hooks" ] || exit 1
+[ "$PWD" = "$CLAUDE_PROJECT_DIR" ] && [ -d "$CLAUDE_PLUGIN_ROOT/hooks" ] && [ "$FROM_BUNDLE" ] || exit 1
 printf '%s\n' "$input" >> "$HOME/events"
 say() { printf '{"hookSpecificOutput":{"hookEventName":"%s",%s}}' "$1" "$2"; }
 case "$1:$input" in
@@ -22,7 +22,7 @@ esac
 
 const EVENTS: [(&str, &str); 6] = [
     ("PreToolUse", "Bash"),
-    ("PostToolUse", "Edit|Write"),
+    ("PostToolUse", "Bash|Edit|Write"),
     ("UserPromptSubmit", ""),
     ("SessionStart", "startup"),
     ("Stop", ""),
@@ -30,7 +30,8 @@ const EVENTS: [(&str, &str); 6] = [
 ];
 
 pub fn hooks_written_for_claude_code_run_unchanged(subject: &Subject) {
-    let rig = subject.rig(subject.awkward_sandbox(), "hooks: [own/*]\nbridgeHooks: true");
+    let fields = "hooks: [own/*]\nbridgeHooks: true\nsettings: {env: {FROM_BUNDLE: set}}";
+    let rig = subject.rig(subject.awkward_sandbox(), fields);
     for (event, matcher) in EVENTS {
         let dir = format!("~/.config/umbel/hooks/own/{}", event.to_lowercase());
         rig.executable(format!("{dir}/run.sh"), SCRIPT);
@@ -42,9 +43,9 @@ pub fn hooks_written_for_claude_code_run_unchanged(subject: &Subject) {
     let files = ["by-exit", "by-json", "original", "failing"];
     let steps = files.iter().map(|file| rig.shell(&format!("touch {file}")));
 
-    let outcome = rig
-        .turn("GO", steps.chain([rig.write_file("written.txt", "x\n")]).collect::<Vec<_>>())
-        .success();
+    let last = [rig.shell("echo printed"), rig.write_file("written.txt", "x\n")];
+
+    let outcome = rig.turn("GO", steps.chain(last).collect::<Vec<_>>()).success();
 
     let made: Vec<_> =
         files.into_iter().chain(["rewritten"]).filter(|file| rig.exists(file)).collect();
@@ -79,7 +80,17 @@ pub fn hooks_written_for_claude_code_run_unchanged(subject: &Subject) {
     assert_eq!(before["tool_input"]["command"], "touch by-exit");
     assert_eq!(before["cwd"], rig.project.to_str().unwrap());
     assert!(before["session_id"].as_str().is_some_and(|id| !id.is_empty()));
-    if let Some(after) = heard("PostToolUse") {
-        assert_eq!(after["tool_input"]["file_path"], rig.path("written.txt").to_str().unwrap());
+    if heard("PostToolUse").is_some() {
+        let after: Vec<_> =
+            events.iter().filter(|input| input["hook_event_name"] == "PostToolUse").collect();
+        let [.., shell, write] = after[..] else { panic!("{after:#?}") };
+        assert_eq!(
+            shell["tool_response"]["stdout"].as_str().and_then(|text| text.lines().next()),
+            Some("printed"),
+            "{shell}"
+        );
+        for path in [&write["tool_input"]["file_path"], &write["tool_response"]["filePath"]] {
+            assert_eq!(path, rig.path("written.txt").to_str().unwrap());
+        }
     }
 }

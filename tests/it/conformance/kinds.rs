@@ -48,15 +48,16 @@ pub fn every_kind_reaches_the_model_and_nothing_is_written(subject: &Subject) {
         r#"
 skills: [own/knots]
 agents: [own/critic]
-mcps: [own/srv, {{name: web, url: "{url}"}}]
+mcps: [own/srv, {{name: web, url: "{url}"}}, {{name: old, type: sse, url: "{sse}"}}]
 instructions: {instructions}
 settings:
   model: {model}
-  env: {{FROM_BUNDLE: {literal}, DERIVED: "got ${{PROBE_SECRET}}"}}
+  env: {{FROM_BUNDLE: {literal}, DERIVED: "got ${{PROBE_SECRET}}", PROBE_SET: "in ${{CLAUDE_PROJECT_DIR}}"}}
   statusLine: {{type: command, command: "echo STATUS"}}
   outputStyle: Explanatory
 "#,
         url = rig.model.mcp_url(),
+        sse = rig.model.sse_url(),
         instructions = json!(format!("ALWAYS-ON {LITERAL}")),
         model = subject.model.0,
         literal = json!(LITERAL),
@@ -76,6 +77,8 @@ settings:
         driver.mcp("srv", "ping"),
         driver.mcp("web", "ping"),
     ];
+    let has_sse = subject.cell("mcps").contains("HTTP and SSE");
+    steps.extend(has_sse.then(|| driver.mcp("old", "ping")));
     steps.extend(driver.skill(&format!("{skill_prefix}knots")));
     steps.push(
         driver
@@ -103,6 +106,8 @@ settings:
     }
     if carries("mcps") {
         has("pong http ping");
+        assert_eq!(results.contains("pong sse ping"), has_sse, "{results}");
+        assert_eq!(outcome.stderr.contains("`old` is skipped"), !has_sse, "{outcome}");
         has(&json!([LITERAL, SECRET]).to_string());
         has(&format!("\"PROBE_LITERAL\":{}", json!(LITERAL)));
         has("\"PROBE_DEFAULT\":\"fallback\"");
@@ -113,6 +118,7 @@ settings:
     if carries("settings.env") {
         has(LITERAL);
         has(&format!("got {SECRET}"));
+        has(&format!("\"PROBE_SET\":{}", json!(format!("in {}", rig.project.display()))));
     }
     if carries("settings.model") {
         assert_eq!(rig.model.last("GO").model, subject.model.1);

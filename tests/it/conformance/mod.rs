@@ -27,8 +27,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// Whether the matrix says that the harness carries this row.
-    fn carries(&self, row: &str) -> bool {
+    fn cell(&self, row: &str) -> &'static str {
         let cells = |label: &str| -> Vec<_> {
             let line = MATRIX.lines().find(|line| line.starts_with(&format!("| {label} |")));
             line.unwrap_or_else(|| panic!("no row {label}")).split(" | ").collect()
@@ -36,9 +35,12 @@ impl Subject {
         let id = format!("(`{}`)", self.driver.id());
         let column = cells("Kind").iter().position(|cell| cell.contains(&id)).expect("a column");
         assert!(cells("version tested")[column].contains(self.driver.version()));
-        ["**supported**", "**best-effort**"]
-            .iter()
-            .any(|level| cells(row)[column].starts_with(level))
+        cells(row)[column]
+    }
+
+    /// Whether the matrix says that the harness carries this row.
+    fn carries(&self, row: &str) -> bool {
+        ["**supported**", "**best-effort**"].iter().any(|level| self.cell(row).starts_with(level))
     }
 
     /// The same, after checking that a row which is not carried gave a warning.
@@ -83,6 +85,7 @@ macro_rules! conformance {
                 rules::denied_calls_do_not_run,
                 rules::an_ask_rule_never_runs_unasked,
                 rules::an_agent_keeps_to_its_tools_and_to_the_rules,
+                rules::a_rule_may_name_a_skill_or_agent_as_claude_code_does,
                 hooks::hooks_written_for_claude_code_run_unchanged,
                 sessions::reports_arrive_and_resume_keeps_history_and_bundle
             );

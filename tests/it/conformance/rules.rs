@@ -92,7 +92,8 @@ pub fn an_agent_keeps_to_its_tools_and_to_the_rules(subject: &Subject) {
     let rig = subject.rig(sandbox(), &format!("agents: [own/*]\n{rules}"));
     for (name, tools) in [("reader", "Read, Grep"), ("runner", "Read, Bash")] {
         let text = format!(
-            "---\nname: {name}\ndescription: Use when: asked\ntools: {tools}\n---\nYou are {name}.\n"
+            "---\nname: {name}\ndescription: Use when: asked\ntools: {tools}\nmodel: {}\n---\nYou are {name}.\n",
+            subject.model.0
         );
         rig.write(format!("~/.config/umbel/agents/own/{name}/AGENT.md"), text);
     }
@@ -118,7 +119,41 @@ pub fn an_agent_keeps_to_its_tools_and_to_the_rules(subject: &Subject) {
         .success();
 
     assert!(rig.model.saw("You are reader.") && rig.exists("control"), "{outcome}");
+    assert_eq!(rig.model.last("RUNNING").model, subject.model.1);
+    assert_ne!(rig.model.last("GO").model, subject.model.1);
     for file in ["by-reader", "written-by-reader", "by-runner"] {
         assert!(!rig.exists(file), "{file} was made");
+    }
+}
+
+pub fn a_rule_may_name_a_skill_or_agent_as_claude_code_does(subject: &Subject) {
+    let deny = "['Skill(kit:barred)', 'Agent(kit:barred)']";
+    let fields =
+        format!("skills: [own/*]\nagents: [own/*]\nsettings: {{permissions: {{deny: {deny}}}}}");
+    let rig = subject.rig(sandbox(), &fields);
+    let (skill_prefix, agent_prefix) = subject.prefixes;
+    let mut steps = Vec::new();
+    for name in ["barred", "free"] {
+        for (kind, file) in [("skills", "SKILL"), ("agents", "AGENT")] {
+            let text = format!(
+                "---\nname: {name}\ndescription: {file}-LISTED-{name}\n---\n{file}-BODY-{name}\n"
+            );
+            rig.write(format!("~/.config/umbel/{kind}/own/{name}/{file}.md"), text);
+        }
+        steps.extend(rig.driver.skill(&format!("{skill_prefix}{name}")));
+        if subject.carries("agents") {
+            steps.extend(rig.driver.subagent(&format!("{agent_prefix}{name}"), "DELEGATED"));
+        }
+    }
+    steps.extend(rig.driver.await_subagent());
+    rig.model.on("DELEGATED", []);
+
+    let outcome = rig.turn("GO", steps).success();
+
+    // Without a skill tool, a skill is a file that the model is told about.
+    let skill = if rig.driver.skill("").is_some() { "SKILL-BODY" } else { "SKILL-LISTED" };
+    for text in [skill].into_iter().chain(subject.carries("agents").then_some("AGENT-BODY")) {
+        let seen = ["barred", "free"].map(|name| rig.model.saw(&format!("{text}-{name}")));
+        assert_eq!(seen, [false, true], "{text}: {outcome}");
     }
 }

@@ -72,4 +72,10 @@ pub fn reports_arrive_and_resume_keeps_history_and_bundle(subject: &Subject) {
     assert!(request.contains("EARLIER-ANSWER") && request.contains("SECOND-TEXT"), "{request}");
     assert!(rig.exists("resumed") && lich.posts().len() > heard);
     assert_eq!(session(&rig)["provider_session_id"], ended["provider_session_id"]);
+
+    // Once the harness has lost its record, umbel says so and starts nothing.
+    let conversation = ended["provider_session_id"].as_str().unwrap();
+    let lose = r#"grep -rlZ --exclude-dir=umbel -e "$0" .[a-z]* | xargs -0 rm"#;
+    rig.command("sh").args(["-c", lose, conversation]).cwd("~/").run().success();
+    rig.umbel(["resume", id]).code(3);
 }

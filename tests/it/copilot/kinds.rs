@@ -59,3 +59,16 @@ fn management_goes_to_the_real_program_untouched() {
     );
     rig.harness().args(["mcp", "list"]).run().success().stdout_has("mine").lacks("bundled");
 }
+
+#[test]
+#[ignore = "needs the real Copilot CLI"]
+fn a_projects_skill_of_the_same_name_wins_with_a_warning() {
+    let rig = rig("skills: [own/*]");
+    define(&rig, &format!("{POOL}/skills/own/knots/SKILL.md"), "knots", "description: OURS");
+    rig.write(".github/skills/dir/SKILL.md", "---\nname: knots\ndescription: x\n---\nTHEIR-BODY\n");
+
+    let outcome = rig.turn("GO", rig.driver.skill("knots")).success();
+
+    outcome.stderr_has(".github/skills/dir to the bundle's skill `knots`");
+    assert!(rig.model.saw("THEIR-BODY") && !rig.model.saw("You are knots."));
+}

@@ -159,3 +159,30 @@ fn hooks_that_exit_2_prolong_a_turn_comment_on_a_result_and_stop_a_prompt() {
     assert!(rig.exists("prolonged") && rig.model.saw("42-ran") && rig.model.saw("FEEDBACK"));
     assert!(!rig.model.saw("FORBIDDEN"));
 }
+
+#[test]
+#[ignore = "needs the real Copilot CLI"]
+fn the_guard_cannot_be_put_among_the_disabled_hooks() {
+    let rig = rig("settings: {permissions: {deny: ['Bash(touch:*)']}}");
+    rig.write(format!("{POOL}/config.toml"), "report = false\n");
+    let build = rig.umbel(["build", "kit", "--harness", "copilot"]).success().stdout;
+    let plugin = format!("--plugin-dir={}", build.trim_end());
+    let request = json!({"jsonrpc": "2.0", "id": 1, "method": "hooks.discover", "params": {"projectPaths": [rig.project]}}).to_string();
+    rig.write("~/request", format!("Content-Length: {}\r\n\r\n{request}", request.len()));
+    let ask = r#"{ cat ~/request; timeout 120 sh -c 'until grep -qs jsonrpc ~/reply; do sleep 0.1; done'; } | copilot "$0" --headless --stdio > ~/reply"#;
+    rig.command("sh").args(["-c", ask, &plugin]).env("UMBEL_BUNDLE", "__vanilla__").run();
+    let reply = rig.read("~/reply");
+    let key = &reply.split_once(r#""disableKey":""#).expect(&reply).1[..64];
+    let disabled = json!({"disabledHooks": [key]}).to_string();
+    rig.write("~/.copilot/settings.json", &disabled);
+    rig.model.on("PLAIN", [rig.shell("touch unguarded")]);
+
+    let plain = rig.headless("PLAIN", Approval::Everything).env("UMBEL_BUNDLE", "__vanilla__");
+    plain.arg(&plugin).run().success();
+    rig.turn("GO", [rig.shell("touch denied"), rig.shell("mkdir control")]).success();
+
+    assert_eq!(made(&rig, "unguarded denied control"), ["unguarded", "control"]);
+    rig.write("~/other/settings.json", r#"{"disabledHooks": ["unknown"]}"#);
+    let elsewhere = rig.harness().arg("--config-dir").arg(rig.path("~/other"));
+    elsewhere.run().code(2).stderr_has("`disabledHooks`").stderr_has("COPILOT_HOME");
+}

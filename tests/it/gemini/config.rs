@@ -125,3 +125,45 @@ fn text_is_not_expanded_and_a_secret_reaches_only_its_server() {
     let search = ["-rl", "s3cret", ".cache/umbel", ".local/state/umbel/private"];
     rig.command("grep").args(search).cwd("~/").run().code(1);
 }
+
+#[test]
+#[ignore = "needs the real Gemini CLI"]
+fn what_gives_way_to_a_namesake_warns() {
+    let rig = rig("skills: [own/*]\nagents: [own/*]\ncommands: [own/*]");
+    plant(&rig, "~/.gemini", "user");
+    for path in [
+        "skills/own/user-skill/SKILL.md",
+        "agents/own/user-agent/AGENT.md",
+        "commands/own/user-skill/COMMAND.md",
+    ] {
+        rig.write(format!("~/.config/umbel/{path}"), "---\ndescription: BUNDLED\n---\nBody.\n");
+    }
+
+    let outcome = rig.turn("GO", []).success();
+
+    assert!(rig.model.saw("canary user skill") && rig.model.saw("canary user agent"));
+    assert!(!rig.model.saw("BUNDLED"));
+    outcome
+        .stderr_has("prefers ~/.gemini/skills/dir to the bundle's skill `user-skill`")
+        .stderr_has("prefers ~/.gemini/agents/file.md to the bundle's agent `user-agent`")
+        .stderr_has("is called `user-skill-command`");
+}
+
+#[test]
+#[ignore = "needs the real Gemini CLI"]
+fn the_users_model_wins_and_an_agent_stops_at_its_limit() {
+    let rig = rig("agents: [own/*]\nsettings: {model: gemini-bundled}");
+    let agent = "---\ndescription: Brief\nmaxTurns: 1\n---\nBody.\n";
+    rig.write("~/.config/umbel/agents/own/brief/AGENT.md", agent);
+    rig.model.on("BELOW", (1..=4).map(|turn| rig.shell(&format!("touch turn-{turn}"))));
+    rig.model.on("GO", rig.driver.subagent("brief", "BELOW")).on("AGAIN", []);
+
+    rig.headless("GO", Approval::Everything).args(["-m", "gemini-flagged"]).run().success();
+    rig.headless("AGAIN", Approval::Everything).env("GEMINI_MODEL", "gemini-set").run().success();
+
+    assert!(rig.exists("turn-1") && !rig.exists("turn-4"));
+    assert_eq!(
+        ["GO", "AGAIN"].map(|trigger| rig.model.last(trigger).model),
+        ["gemini-flagged", "gemini-set"]
+    );
+}

@@ -117,3 +117,27 @@ fn what_would_switch_off_the_guard_refuses_the_launch() {
     let call = gemini.last_call();
     assert!(call.args == ["mcp", "list"] && !call.env.contains_key("GEMINI_CLI_HOME"));
 }
+
+/// The other scenarios leave that quote out, since Gemini's own tools refuse it.
+#[test]
+#[ignore = "needs the real Gemini CLI"]
+fn the_guard_hooks_and_servers_work_with_a_double_quote_in_every_path() {
+    let rig = xtask::Rig::new(crate::awkward_sandbox(), &xtask::drivers::Gemini);
+    pin(
+        &rig,
+        "mcps: [{name: srv, command: xtask, args: [mcp-server, srv]}]\n\
+         hooks: [{event: SessionEnd, command: 'mkdir ended'}]\n\
+         settings: {permissions: {deny: ['Bash(touch:*)']}}",
+    );
+    rig.shim();
+    let steps = [rig.shell("touch denied"), rig.driver.mcp("srv", "ping"), rig.shell("true")];
+
+    let outcome = rig.turn("GO", steps).success();
+
+    let results = rig.model.tool_results("GO");
+    let expected = ["the bundle's rule", "pong srv ping", "double quotes"];
+    for (index, text) in expected.into_iter().enumerate() {
+        assert!(results[index].contains(text), "no {text}: {results:#?}");
+    }
+    assert!(!rig.exists("denied") && rig.exists("ended"), "{outcome}");
+}

@@ -54,7 +54,8 @@ impl Driver for ClaudeCode {
 
     fn headless(&self, prompt: &str, approval: Approval) -> Vec<String> {
         // Root may not skip permissions, so tools are named, and of MCP servers only `srv` and `web`.
-        let tools = "--allowedTools=Bash,Read,Edit,Write,WebFetch,Skill,Agent,mcp__srv,mcp__web";
+        let tools =
+            "--allowedTools=Bash,Read,Edit,Write,WebFetch,Skill,Agent,mcp__srv,mcp__web,mcp__old";
         approval.arguments(&[], tools, &["-p", prompt])
     }
 

@@ -4,7 +4,7 @@ mod answer;
 mod request;
 mod script;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 
 use serde_json::json;
 
@@ -25,6 +25,8 @@ struct State {
     scripts: Vec<(String, Vec<Step>)>,
     requests: Vec<Request>,
     fetches: usize,
+    /// The open end of each connection to the SSE server.
+    streams: Vec<mpsc::Sender<String>>,
 }
 
 impl Model {
@@ -49,6 +51,11 @@ impl Model {
     /// An MCP server named `http`, whose tools echo the request's `authorization` and `x-probe*` headers.
     pub fn mcp_url(&self) -> String {
         self.url() + "/mcp"
+    }
+
+    /// An MCP server named `sse`, which speaks only that older transport.
+    pub fn sse_url(&self) -> String {
+        self.url() + "/sse"
     }
 
     /// Something for a fetch tool to fetch.
@@ -108,6 +115,7 @@ impl Model {
 
 impl Drop for Model {
     fn drop(&mut self) {
+        self.state.lock().unwrap().streams.clear();
         for (_, steps) in &self.state.lock().unwrap().scripts {
             steps.iter().for_each(Step::release);
         }
@@ -127,7 +135,22 @@ fn route(state: &Mutex<State>, mut incoming: Incoming) -> Reply {
             let reply = mcp::reply(&incoming.body, "http", &json!({ "headers": incoming.headers }));
             reply.map_or(Reply::empty(202), |reply| Reply::json(200, &reply))
         }
-        (_, "/mcp") => Reply::empty(405),
+        ("GET", "/sse") => {
+            let (sender, receiver) = mpsc::channel();
+            let streams = &mut state.lock().unwrap().streams;
+            let endpoint = format!("event: endpoint\ndata: /messages?stream={}\n\n", streams.len());
+            streams.push(sender);
+            Reply::stream(&endpoint, receiver)
+        }
+        ("POST", "/messages") => {
+            let index: usize = incoming.query.trim_start_matches("stream=").parse().unwrap();
+            if let Some(reply) = mcp::reply(&incoming.body, "sse", &json!({})) {
+                let event = format!("event: message\ndata: {reply}\n\n");
+                state.lock().unwrap().streams[index].send(event).ok();
+            }
+            Reply::empty(202)
+        }
+        (_, "/mcp" | "/sse") => Reply::empty(405),
         ("POST", path) if path.ends_with("/count_tokens") || path.ends_with(":countTokens") => {
             Reply::json(200, &json!({ "input_tokens": 1, "totalTokens": 1 }))
         }
