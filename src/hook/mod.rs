@@ -3,6 +3,7 @@
 
 mod answer;
 pub mod guard;
+mod patience;
 mod payload;
 mod process;
 mod runner;
@@ -85,6 +86,9 @@ fn handle(call: &Call<'_>, input: impl Read) -> Result<Reply> {
         }
         _ => Verdict::default(),
     };
+    if let Some(Moment::Stop { hook_active, .. }) = event.moment.as_ref().filter(|_| may_go_on) {
+        verdict.decision = patience::limit(verdict.decision, *hook_active, &event, &paths);
+    }
     if !matches!(verdict.decision, Decision::Block(_)) {
         report(call.harness, &event, &done, &paths);
     }

@@ -8,9 +8,6 @@ use crate::harness::{Decision, Event, Moment, RawEvent, Reply, Verdict};
 use crate::printable;
 use crate::session::{Report, State};
 
-/// As on Claude Code, a `Stop` hook cannot keep a turn going for ever.
-const MOST_CONTINUATIONS: u64 = 8;
-
 pub fn decode(raw: &RawEvent<'_>) -> Result<Event> {
     let flag = |name: &str| raw.payload[name] == true;
     let text = |pointer| raw.text(pointer).unwrap_or_default();
@@ -52,7 +49,7 @@ pub fn decode(raw: &RawEvent<'_>) -> Result<Event> {
         "ui_prompt_end" if flag("busy") => (vec![state(State::Busy)], None),
         "agent_before_settle" => {
             let last_message = raw.text("/lastMessage").map(str::to_owned);
-            (Vec::new(), Some(Moment::Stop { hook_active: continuations(raw) > 0, last_message }))
+            (Vec::new(), Some(Moment::Stop { hook_active: flag("continued"), last_message }))
         }
         "agent_settled" => (vec![state(State::Done)], None),
         "session_shutdown" => {
@@ -78,14 +75,9 @@ pub fn decode(raw: &RawEvent<'_>) -> Result<Event> {
     })
 }
 
-fn continuations(raw: &RawEvent<'_>) -> u64 {
-    raw.payload["continuations"].as_u64().unwrap_or_default()
-}
-
 pub fn encode(raw: &RawEvent<'_>, event: &Event, verdict: &Verdict) -> Reply {
     let mut answer = match (&verdict.decision, &event.moment) {
         (_, None) => return Reply::default(),
-        (_, Some(Moment::Stop { .. })) if continuations(raw) >= MOST_CONTINUATIONS => json!({}),
         (Decision::Block(reason), _) => json!({"block": reason}),
         (Decision::Halt(reason), _) => json!({"block": reason, "halt": true}),
         (Decision::Ask(reason), Some(Moment::PreToolUse { calls })) => {

@@ -140,7 +140,7 @@ export default async function umbel(pi) {
   /** The file of each skill. @type {Record<string, string>} */
   let skills = {};
   let lastMessage = "";
-  let continuations = 0;
+  let continued = false;
   let isHalted = false;
   /** @type {Promise<unknown>} */
   let reports = Promise.resolve();
@@ -232,15 +232,15 @@ export default async function umbel(pi) {
     pi.on("turn_end", (event) => void (lastMessage = textOf(event.message.content)));
     pi.on("agent_before_settle", async (event, ctx) => {
       if (event.outcome !== "completed" || event.continue || isHalted) return undefined;
-      const { block } = await consult("agent_before_settle", "Stop", ctx, { continuations, lastMessage });
+      const { block } = await consult("agent_before_settle", "Stop", ctx, { continued, lastMessage });
       if (!block) return undefined;
-      continuations += 1;
+      continued = true;
       return { entries: [...event.entries, { type: "custom_message", ...message(block, true) }], continue: true };
     });
   }
 
   pi.on(isOld ? "agent_end" : "agent_settled", (_, ctx) => {
-    continuations = 0;
+    continued = false;
     isHalted = false;
     report("agent_settled", ctx);
   });

@@ -94,3 +94,17 @@ pub fn hooks_written_for_claude_code_run_unchanged(subject: &Subject) {
         }
     }
 }
+
+pub fn a_stop_hook_that_never_yields_is_given_up_on(subject: &Subject) {
+    // It does give in at last, so that a harness without a limit fails instead of hanging.
+    let nag = "echo >> ~/stops; [ $(wc -l < ~/stops) -ge 15 ] || { echo ONWARD >&2; exit 2; }";
+    let fields = format!("bridgeHooks: true\nhooks: [{{event: Stop, command: '{nag}'}}]");
+    let rig = subject.rig(crate::sandbox(), &fields);
+    rig.write("~/stops", "");
+    rig.model.on("ONWARD", []);
+
+    let outcome = rig.turn("GO", []).success();
+
+    let stops = rig.read("~/stops").len();
+    assert!(stops <= 10 && (stops > 0) == subject.has_hooks, "{stops} stops: {outcome}");
+}
