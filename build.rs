@@ -6,5 +6,7 @@ fn main() {
     if target.ends_with("-linux-gnu") {
         // With the unwinder linked in, `libgcc_s.so` need not be loaded.
         println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
+        // At a fixed address, the loader has no 15,000 pointers to relocate.
+        println!("cargo::rustc-link-arg-bins=-no-pie");
     }
 }

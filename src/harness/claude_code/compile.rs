@@ -12,18 +12,23 @@ use crate::suggest::did_you_mean;
 
 pub const SETTINGS: &str = "settings.json";
 pub const INSTRUCTIONS: &str = "instructions.md";
+/// A plugin of its own for `states.js`, whose loading would slow each run without a screen.
+pub const SCREEN_PLUGIN: &str = "umbel/screen";
 /// Not `.mcp.json`, which the plugin would start a second time under other tool names.
 const SERVERS: &str = "mcp.json";
 
-const REPORTED_EVENTS: &[&str] = &[
-    "SessionStart",
-    "UserPromptSubmit",
-    "PermissionRequest",
-    "PostToolUse",
-    "PostToolUseFailure",
-    "Stop",
-    "StopFailure",
-    "SessionEnd",
+/// The end of a read or a search changes neither the state nor a file.
+const BUT_READING: &str = "^(?!(Read|Glob|Grep)$)";
+/// Each with its matcher.
+const REPORTED_EVENTS: &[(&str, &str)] = &[
+    ("SessionStart", ""),
+    ("UserPromptSubmit", ""),
+    ("PermissionRequest", ""),
+    ("PostToolUse", BUT_READING),
+    ("PostToolUseFailure", BUT_READING),
+    ("Stop", ""),
+    ("StopFailure", ""),
+    ("SessionEnd", ""),
 ];
 
 #[derive(Default, Serialize, Deserialize)]
@@ -201,22 +206,27 @@ fn add_hooks(bundle: &Bundle, dispatch: &Dispatch, target: &Target<'_>, plan: &m
     }
     if target.report {
         hooks.push(ours("PreToolUse", if dispatch.guards() { "^(?!Bash$)" } else { "" }, false));
-        hooks.extend(REPORTED_EVENTS.iter().map(|event| ours(event, "", false)));
+        hooks.extend(REPORTED_EVENTS.iter().map(|(event, matcher)| ours(event, matcher, false)));
     }
     if hooks.is_empty() {
         return !bundle.hooks.is_empty();
     }
     let all = bundle.hooks.iter().map(|item| &item.artifact).chain(&hooks);
-    let mut file = json!({"hooks": plugin::hook_groups(all)});
+    plan.files.json("hooks/hooks.json", &json!({"hooks": plugin::hook_groups(all)}));
     if target.report {
-        file["modules"] = json!(["./umbel.js"]);
-        let command = json!(target.hook_args("", false)).to_string();
-        plan.files
-            .text("hooks/umbel.js", include_str!("states.js").replace("[\"umbel\"]", &command));
+        add_screen_plugin(target, plan);
     }
-    plan.files.json("hooks/hooks.json", &file);
     dispatch.add_to(plan);
     true
+}
+
+fn add_screen_plugin(target: &Target<'_>, plan: &mut Plan) {
+    let file = |name: &str| format!("{SCREEN_PLUGIN}/{name}");
+    let command = json!(target.hook_args("", false)).to_string();
+    plan.files.json(file(".claude-plugin/plugin.json"), &json!({"name": "umbel-states"}));
+    plan.files.json(file("hooks/hooks.json"), &json!({"hooks": {}, "modules": ["./states.js"]}));
+    plan.files
+        .text(file("hooks/states.js"), include_str!("states.js").replace("[\"umbel\"]", &command));
 }
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! Merges the user's flags and settings with the build's, since Claude Code keeps only the last of each.
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::compile::{INSTRUCTIONS, Memo, SETTINGS, escape_glob};
+use super::compile::{INSTRUCTIONS, Memo, SCREEN_PLUGIN, SETTINGS, escape_glob};
 use super::{ambient, config_dir};
 use crate::artifact::{Anchor, Rule, Scope};
 use crate::bundle::Project;
@@ -59,6 +60,10 @@ pub fn adjust(start: &Start<'_>, launch: &mut Launch) -> Result<()> {
         launch.overlays.push(private);
     }
 
+    let prints = ["-p", "--print"].iter().any(|flag| args::has_flag(&launch.user_args, flag));
+    if start.recipe.report && !prints && std::io::stdout().is_terminal() {
+        launch.args.push(flag("--plugin-dir", &start.dir.join(SCREEN_PLUGIN)));
+    }
     if start.recipe.isolate {
         // This brings back the project's CLAUDE.md, without its skills and hooks.
         let dirs = setup.project_dirs().filter(|dir| *dir != setup.paths.home);
