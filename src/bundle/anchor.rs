@@ -10,7 +10,7 @@ use super::Payload;
 use super::resolve::Candidate;
 use crate::artifact::{
     Artifact, File, Handler, Hook, Kind, Links, PLUGIN_ROOT, Piece, Server, Template, Transport,
-    Tree, climb, parent_paths, slug,
+    Tree, climb, leading_path, parent_paths, slug,
 };
 use crate::error::Result;
 use crate::inputs::Inputs;
@@ -127,6 +127,7 @@ impl<'a> Anchorer<'a> {
     ) -> Result<()> {
         if body.contains(PLUGIN_ROOT) {
             let place = self.carry_plugin(candidate, payload)?;
+            self.report_missing(body, candidate);
             *body = move_root(body, place.as_deref().unwrap_or_default());
         }
         for range in parent_paths(body).into_iter().rev() {
@@ -135,6 +136,20 @@ impl<'a> Anchorer<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A source that was cut down to a subpath may lack what its plugin's root once had.
+    fn report_missing(&mut self, body: &str, candidate: &Candidate) {
+        let Some(plugin) = &candidate.located.plugin else { return };
+        let spelled = move_root(body, "");
+        let mut paths =
+            spelled.split(ROOT).skip(1).filter_map(|rest| leading_path(rest).strip_prefix('/'));
+        if let Some(path) = paths.find(|path| !plugin.root.join(path).exists()) {
+            let (kind, reference) = (candidate.kind(), &candidate.reference);
+            self.warnings.push(format!(
+                "{kind} `{reference}` refers to {ROOT}/{path}, which its source does not have"
+            ));
+        }
     }
 
     /// Where a `../` path will be, if it names a file that would otherwise be out of reach.

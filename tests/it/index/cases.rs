@@ -270,6 +270,16 @@ fn a_repository_that_is_a_skill_brings_neither_its_history_nor_its_other_skills(
 }
 
 #[test]
+fn a_path_below_the_plugins_root_that_the_source_lacks_is_reported() {
+    let sandbox = crate::sandbox();
+    let text = "Run ${CLAUDE_PLUGIN_ROOT}/here.sh, then $CLAUDE_PLUGIN_ROOT/lib/gone.sh.\n";
+    sandbox.write("~/kit/skills/brew/SKILL.md", text);
+    sandbox.write("~/kit/here.sh", "");
+    bundle_of(&sandbox, sandbox.path("~/kit"), "skills: [kit/brew]");
+    sandbox.umbel(["build", "all"]).success().stderr_has("/lib/gone.sh, which").lacks("here.sh");
+}
+
+#[test]
 fn a_reference_to_something_outside_a_skill_resolves_or_is_reported() {
     let (sandbox, both) = compiled("skill-reaches-outside", "claude-code");
     bundle_of(&sandbox, case("skill-reaches-outside"), "skills: [kit/brew]");
