@@ -3,6 +3,7 @@
 //! Everything a launch depends on is read through [`Inputs`]. Each path is stamped before it is
 //! read, absent paths included.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -127,7 +128,7 @@ impl Inputs {
     }
 
     /// What was seen, or `None` if something changed too recently to be told from its next change.
-    pub fn stamps(&self) -> Option<Stamps> {
+    pub fn stamps(&self) -> Option<Stamps<'static>> {
         let started = self.started.duration_since(UNIX_EPOCH).ok()?;
         let paths = self.paths.borrow();
         let settled = |stamp: &Stamp| {
@@ -137,8 +138,17 @@ impl Inputs {
             let tick = if changed.subsec_nanos() == 0 { 2000 } else { 20 };
             changed + Duration::from_millis(tick) < started
         };
+        // A new entry changes its directory. A dangling link is an entry already.
+        let is_implied = |path: &Path| {
+            let parent = path.parent().and_then(|parent| paths.get(parent.as_os_str()));
+            matches!(parent, Some(Stamp::Exact { .. })) && !path.is_symlink()
+        };
+        let needed: Vec<_> = paths
+            .iter()
+            .filter(|(path, stamp)| **stamp != Stamp::Absent || !is_implied(path.as_ref()))
+            .collect();
         paths.values().all(settled).then(|| Stamps {
-            groups: paths.iter().collect::<Vec<_>>().chunks(Group::SIZE).map(Group::of).collect(),
+            groups: needed.chunks(Group::SIZE).map(Group::of).collect(),
             variables: self.variables.borrow().clone().into_iter().collect(),
         })
     }
@@ -168,19 +178,24 @@ impl Inputs {
 
 /// The stored form of [`Inputs`].
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Stamps {
-    groups: Vec<Group>,
+pub struct Stamps<'a> {
+    #[serde(borrow)]
+    groups: Vec<Group<'a>>,
     variables: Vec<(String, Option<OsString>)>,
 }
 
 /// Paths relative to a directory that they share: most of a stat is the walk down to it.
 #[derive(Debug, Serialize, Deserialize)]
-struct Group {
+struct Group<'a> {
     dir: Vec<u8>,
-    paths: Vec<(Vec<u8>, Stamp)>,
+    #[serde(borrow)]
+    paths: Vec<Stamped<'a>>,
 }
 
-impl Stamps {
+#[derive(Debug, Serialize, Deserialize)]
+struct Stamped<'a>(#[serde(borrow)] Cow<'a, [u8]>, Stamp);
+
+impl Stamps<'_> {
     pub fn hold(&self) -> bool {
         let mut variables = self.variables.iter();
         let changed = variables.find(|(name, value)| variable(name) != *value);
@@ -192,7 +207,7 @@ impl Stamps {
     }
 }
 
-impl Group {
+impl Group<'_> {
     const SIZE: usize = 32;
 
     /// `stamped` is sorted, so its ends share the least.
@@ -208,7 +223,9 @@ impl Group {
                 && open_dir(&first[..*end]).is_ok()
         };
         let end = (1..=shared).rev().find(is_cut).unwrap_or(0);
-        let paths = stamped.iter().map(|(path, stamp)| (path.as_bytes()[end..].into(), **stamp));
+        let paths = stamped
+            .iter()
+            .map(|(path, stamp)| Stamped(path.as_bytes()[end..].to_vec().into(), **stamp));
         Self { dir: first[..end].into(), paths: paths.collect() }
     }
 
@@ -220,8 +237,8 @@ impl Group {
         let stat = |path: &[u8]| statat(dir, path, AtFlags::empty()).ok();
         self.paths
             .iter()
-            .find(|(path, stamp)| !stamp.holds(stat(path)))
-            .map(|(path, _)| whole(path))
+            .find(|Stamped(path, stamp)| !stamp.holds(stat(path)))
+            .map(|Stamped(path, _)| whole(path))
     }
 }
 
@@ -247,6 +264,25 @@ mod tests {
             files::write_atomic(changed, "").unwrap();
             assert!(!stamps.hold(), "{changed:?}");
             files::remove(changed).unwrap();
+        }
+    }
+
+    #[test]
+    fn a_stamped_directory_stands_for_what_it_lacks_but_not_for_a_dangling_link() {
+        let root = tempfile::tempdir().unwrap();
+        let (dir, target) = (root.path().join("dir"), root.path().join("target"));
+        files::link_atomic(&dir.join("link"), &target).unwrap();
+        for made in [&target, &dir.join("file")] {
+            // Past the tick in which the directory last changed.
+            std::thread::sleep(Duration::from_millis(30));
+            let inputs = Inputs::default();
+            inputs.list(&dir).unwrap();
+            assert!(!inputs.exists(&dir.join("link")) && !inputs.exists(&dir.join("file")));
+            let stamps = inputs.stamps().unwrap();
+            assert!(stamps.groups[0].paths.len() == 2 && stamps.hold());
+            std::fs::write(made, "").unwrap();
+            assert!(!stamps.hold(), "{made:?}");
+            files::remove(made).unwrap();
         }
     }
 }

@@ -65,7 +65,9 @@ pub fn config_home(sources: &Sources<'_>) -> Result<Option<Overlay>> {
 
     // An import is resolved from where the file really is, so code that still needs its packages
     // is copied, and OpenCode installs them beside the copies.
-    let installs = !is_installed && sources.code().iter().any(|code| code.path.starts_with(&real));
+    let installs = !is_installed
+        && inputs.exists(&real)
+        && sources.code().iter().any(|code| code.path.starts_with(&real));
     let key = Digest::of_fields([real.as_os_str().as_encoded_bytes(), &[installs.into()]]);
     let mut home = Overlay::new(setup.paths.state.join("opencode-homes").join(key.short()));
     let own = Path::new(OPENCODE);
