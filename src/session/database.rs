@@ -36,6 +36,15 @@ pub struct Database {
     set_aside: Cell<Option<PathBuf>>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    Shared,
+    /// Shared, and without waiting for a lock.
+    AtOnce,
+    /// Keeps readers out, which spares SQLite its shared-memory file. It waits for nobody.
+    Alone,
+}
+
 enum Fault {
     Sqlite(rusqlite::Error),
     Newer,
@@ -82,7 +91,7 @@ impl Database {
         if !self.path.exists() {
             return Ok(T::default());
         }
-        let found = self.open(FOREIGN_WAIT).and_then(|(connection, version)| {
+        let found = self.open(Access::Shared).and_then(|(connection, version)| {
             Ok(if version == MIGRATIONS.len() { Some(query(&connection)?) } else { None })
         });
         match found {
@@ -95,18 +104,26 @@ impl Database {
 
     /// Runs a query if nothing at all stands in its way.
     pub fn peek<T>(&self, query: impl Fn(&Connection) -> rusqlite::Result<T>) -> Option<T> {
-        query(&self.open(Duration::ZERO).ok()?.0).ok()
+        query(&self.open(Access::AtOnce).ok()?.0).ok()
     }
 
     /// Runs `change` in one transaction. It runs again on a new file if the old one is damaged.
     pub fn write<T>(&self, change: impl Fn(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         let _turn = self.take_turn()?;
-        let mut outcome = self.transact(&change);
+        let mut outcome = self.transact(Access::Shared, &change);
         if outcome.as_ref().is_err_and(Fault::is_damage) {
             self.move_aside()?;
-            outcome = self.transact(&change);
+            outcome = self.transact(Access::Shared, &change);
         }
         outcome.map_err(|fault| self.explain(&fault))
+    }
+
+    /// The same, a little sooner if nobody is reading. A stream of these would starve readers.
+    pub fn write_alone<T>(&self, change: impl Fn(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let turn = self.take_turn()?;
+        let outcome = self.transact(Access::Alone, &change);
+        drop(turn);
+        outcome.or_else(|_| self.write(change))
     }
 
     /// Looks for damage in the whole file, and changes nothing.
@@ -114,7 +131,7 @@ impl Database {
         if !self.path.exists() {
             return Ok(());
         }
-        let verdict = self.open(FOREIGN_WAIT).and_then(|(connection, _)| {
+        let verdict = self.open(Access::Shared).and_then(|(connection, _)| {
             Ok(connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?)
         });
         let damage = match verdict {
@@ -125,20 +142,31 @@ impl Database {
         Err(damage.hint("move it away: the next launch starts a new one"))
     }
 
-    fn open(&self, wait: Duration) -> Result<(Connection, usize), Fault> {
+    fn open(&self, access: Access) -> Result<(Connection, usize), Fault> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(&self.path, flags)?;
-        connection.busy_timeout(wait)?;
+        connection.busy_timeout(if access == Access::Shared {
+            FOREIGN_WAIT
+        } else {
+            Duration::ZERO
+        })?;
+        if access == Access::Alone {
+            connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+        }
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         let version: i64 = connection.query_row("PRAGMA user_version", [], |row| row.get(0))?;
         let known = usize::try_from(version).ok().filter(|version| *version <= MIGRATIONS.len());
         Ok((connection, known.ok_or(Fault::Newer)?))
     }
 
-    fn transact<T>(&self, change: impl Fn(&Connection) -> rusqlite::Result<T>) -> Result<T, Fault> {
+    fn transact<T>(
+        &self,
+        access: Access,
+        change: impl Fn(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, Fault> {
         // SQLite gives its other files the mode of this one. Any failure shows in `open`.
         let _ = File::options().write(true).create_new(true).mode(0o600).open(&self.path);
-        let (mut connection, version) = self.open(FOREIGN_WAIT)?;
+        let (mut connection, version) = self.open(access)?;
         if version == 0 {
             // A report rewrites one page, so small pages keep the log short.
             connection.execute_batch("PRAGMA page_size = 1024; PRAGMA journal_mode = WAL")?;

@@ -126,7 +126,7 @@ impl Store {
 
     /// Stores a session, in place of any with its id.
     pub(super) fn put(&self, session: &Session) -> Result<()> {
-        self.database.write(|connection| add(connection, session))
+        self.database.write_alone(|connection| add(connection, session))
     }
 
     /// The session that last showed a conversation.

@@ -164,3 +164,14 @@ fn the_log_stays_short() {
     }
     assert_eq!(fixture.store.find(&id).unwrap().status.reports, 400);
 }
+
+#[test]
+fn a_launch_is_recorded_while_another_program_has_the_database_open() {
+    let fixture = fixture();
+    fixture.launch(None);
+    let reader = Connection::open(&fixture.file).unwrap();
+    let count = || reader.query_row("SELECT count(*) FROM sessions", [], |row| row.get(0));
+    assert_eq!(count(), Ok(1));
+    assert_eq!(fixture.launch(None).1, None);
+    assert_eq!(count(), Ok(2));
+}
