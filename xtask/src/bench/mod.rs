@@ -20,6 +20,8 @@ use crate::drivers::{ClaudeCode, Driver, OpenCode};
 use crate::{install, workspace};
 
 const HARNESSES: [&dyn Driver; 2] = [&ClaudeCode, &OpenCode];
+const QUICK_SAMPLES: usize = 1001;
+const SLOW_SAMPLES: usize = 21;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +33,7 @@ pub struct Args {
     /// Measure this binary, and do not build the release
     #[arg(long, value_name = "PATH")]
     umbel: Option<PathBuf>,
-    /// Samples of each figure [default: 1001 if it takes milliseconds, else 21]
+    /// Samples of each figure [default: 1001 if it takes milliseconds, else at least 21]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     samples: Option<u16>,
 }
@@ -54,7 +56,8 @@ enum Group {
 
 pub fn run(args: Args) -> Result<()> {
     let umbel = &args.umbel.map_or_else(build_release, Ok)?;
-    let [quick, slow] = [1001, 21].map(|default| usize::from(args.samples.unwrap_or(default)));
+    let samples = args.samples.map(usize::from);
+    let [quick, slow] = [QUICK_SAMPLES, SLOW_SAMPLES].map(|default| samples.unwrap_or(default));
     let is_wanted = |group: &&Group| match &args.groups[..] {
         [] => args.all || **group != Group::Turn,
         named => named.contains(group),
@@ -71,7 +74,7 @@ pub fn run(args: Args) -> Result<()> {
                 HARNESSES.into_iter().try_for_each(install)?;
                 // On a thread of its own, since a rig takes the network from the caller's.
                 std::thread::scope(|scope| {
-                    scope.spawn(|| turn::added_time(umbel, slow, &mut table));
+                    scope.spawn(|| turn::added_time(umbel, samples, &mut table));
                 });
             }
         }

@@ -6,12 +6,12 @@ use serde_json::json;
 
 use super::measure::{interleave, sample};
 use super::workload::{self, POOL, SKILLS};
-use super::{HARNESSES, Table};
+use super::{HARNESSES, SLOW_SAMPLES, Table};
 use crate::{Approval, Cmd, Rig, Sandbox};
 
 const TRIGGER: &str = "GO";
 
-pub fn added_time(umbel: &Path, rounds: usize, table: &mut Table) {
+pub fn added_time(umbel: &Path, rounds: Option<usize>, table: &mut Table) {
     for driver in HARNESSES {
         let rig = &Rig::new(Sandbox::new(umbel), driver);
         finish_opencode_setup(rig);
@@ -37,7 +37,9 @@ pub fn added_time(umbel: &Path, rounds: usize, table: &mut Table) {
         };
         // A harness sets up its own house on its first start.
         turn(&plain);
-        turn(&shimmed);
+        let in_a_minute = (60.0 / turn(&shimmed).elapsed.as_secs_f64()) as usize;
+        // A turn varies by more than umbel adds, so a quick harness gets many.
+        let rounds = rounds.unwrap_or(in_a_minute.max(SLOW_SAMPLES));
         let [without, with] = interleave(rounds, [&|| turn(&plain), &|| turn(&shimmed)]);
 
         let sessions = workload::sessions(rig);
