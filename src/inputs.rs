@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::Metadata;
 use std::os::fd::{AsFd, OwnedFd};
@@ -146,9 +146,10 @@ impl Inputs {
         let needed: Vec<_> = paths
             .iter()
             .filter(|(path, stamp)| **stamp != Stamp::Absent || !is_implied(path.as_ref()))
+            .map(|(path, stamp)| (path.as_bytes(), *stamp))
             .collect();
         paths.values().all(settled).then(|| Stamps {
-            groups: needed.chunks(Group::SIZE).map(Group::of).collect(),
+            groups: Group::all(&needed),
             variables: self.variables.borrow().clone().into_iter().collect(),
         })
     }
@@ -208,25 +209,17 @@ impl Stamps<'_> {
 }
 
 impl Group<'_> {
-    const SIZE: usize = 32;
-
-    /// `stamped` is sorted, so its ends share the least.
-    fn of(stamped: &[(&OsString, &Stamp)]) -> Self {
-        let bytes = |index: usize| stamped[index].0.as_bytes();
-        let (first, last) = (bytes(0), bytes(stamped.len() - 1));
-        let shared = first.iter().zip(last).take_while(|(one, other)| one == other).count();
-        let is_cut = |end: &usize| {
-            first[end - 1] == b'/'
-                && stamped
-                    .iter()
-                    .all(|(path, _)| path.as_bytes().get(*end).is_some_and(|next| *next != b'/'))
-                && open_dir(&first[..*end]).is_ok()
-        };
-        let end = (1..=shared).rev().find(is_cut).unwrap_or(0);
-        let paths = stamped
-            .iter()
-            .map(|(path, stamp)| Stamped(path.as_bytes()[end..].to_vec().into(), **stamp));
-        Self { dir: first[..end].into(), paths: paths.collect() }
+    /// Puts each path with the deepest directory that many share, if enough end up there.
+    fn all(stamped: &[(&[u8], Stamp)]) -> Vec<Self> {
+        let shared = worth_opening(stamped.iter().flat_map(|(path, _)| dirs_above(path)));
+        let deepest = |path| dirs_above(path).find(|dir| shared.contains(dir));
+        let kept = worth_opening(stamped.iter().filter_map(|(path, _)| deepest(path)));
+        let mut groups = BTreeMap::<&[u8], Vec<_>>::new();
+        for (path, stamp) in stamped {
+            let dir = deepest(path).filter(|dir| kept.contains(dir)).unwrap_or_default();
+            groups.entry(dir).or_default().push(Stamped(path[dir.len()..].to_vec().into(), *stamp));
+        }
+        groups.into_iter().map(|(dir, paths)| Self { dir: dir.into(), paths }).collect()
     }
 
     fn changed(&self) -> Option<PathBuf> {
@@ -240,6 +233,20 @@ impl Group<'_> {
             .find(|Stamped(path, stamp)| !stamp.holds(stat(path)))
             .map(|Stamped(path, _)| whole(path))
     }
+}
+
+/// The deepest first, each with its slash, and only where a relative path remains.
+fn dirs_above(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let ends = (1..path.len()).rev().filter(|end| path[end - 1] == b'/' && path[*end] != b'/');
+    ends.map(|end| &path[..end])
+}
+
+/// Those that exist, and come up so often that opening them saves more than it costs.
+fn worth_opening<'a>(dirs: impl Iterator<Item = &'a [u8]>) -> HashSet<&'a [u8]> {
+    let mut counts = HashMap::<_, usize>::new();
+    dirs.for_each(|dir| *counts.entry(dir).or_default() += 1);
+    let frequent = counts.into_iter().filter(|(_, count)| *count >= 8).map(|(dir, _)| dir);
+    frequent.filter(|dir| open_dir(dir).is_ok()).collect()
 }
 
 fn open_dir(path: &[u8]) -> rustix::io::Result<OwnedFd> {
@@ -260,7 +267,7 @@ mod tests {
             let inputs = Inputs::default();
             let absent = paths.iter().filter(|path| !inputs.exists(path)).count();
             let stamps = inputs.stamps().unwrap();
-            assert!(absent == 70 && stamps.groups.len() == 3 && stamps.hold());
+            assert!(absent == 70 && stamps.groups.len() == 2 && stamps.hold());
             files::write_atomic(changed, "").unwrap();
             assert!(!stamps.hold(), "{changed:?}");
             files::remove(changed).unwrap();

@@ -46,17 +46,19 @@ pub fn sync(harness: &str, overlay: &Overlay, paths: &Paths) -> Result<()> {
                 }
                 files::link_atomic(&path, target)?;
             }
-            OverlayEntry::Absent => files::remove(&path)?,
+            OverlayEntry::Absent => {}
         }
     }
     for entry in dirs.iter().filter_map(|dir| std::fs::read_dir(dir).ok()).flatten().flatten() {
         let path = entry.path();
-        let is_listed = path
-            .strip_prefix(&overlay.dir)
-            .is_ok_and(|relative| overlay.entries.contains_key(relative));
+        let relative = path.strip_prefix(&overlay.dir).unwrap_or(&path);
         let is_temporary =
             entry.file_name().as_encoded_bytes().starts_with(files::TEMPORARY_PREFIX.as_bytes());
-        if !is_listed && !is_temporary && entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
+        let is_unwanted = match overlay.entries.get(relative) {
+            Some(listed) => matches!(listed, OverlayEntry::Absent),
+            None => !is_temporary && entry.file_type().is_ok_and(|kind| kind.is_symlink()),
+        };
+        if is_unwanted {
             files::remove(&path)?;
         }
     }
