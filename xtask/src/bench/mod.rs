@@ -89,7 +89,11 @@ fn build_release() -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--release", "--locked", "--package=umbel", "--target-dir"]).arg(&target);
     ensure!(cargo.current_dir(workspace()).status()?.success(), "umbel does not build");
-    Ok(target.join("release/umbel"))
+    // As an install copies it. The linker leaves its own output cached in pages that map slower.
+    let installed = target.join("bench/umbel");
+    fs_err::create_dir_all(target.join("bench"))?;
+    fs_err::copy(target.join("release/umbel"), &installed)?;
+    Ok(installed)
 }
 
 /// The sentence that goes below the table.
