@@ -37,6 +37,7 @@ import { spawn } from "node:child_process";
 const settings = JSON.parse("{}");
 const REPORT_SECONDS = 5;
 const GUARD_SECONDS = 60;
+const TOAST_MILLISECONDS = [200, 1500];
 
 /**
  * @param {string[]} args
@@ -209,7 +210,9 @@ export async function Umbel({ client, directory, worktree }) {
       const fields = { prompt: typed.map((part) => part.text).join("\n"), title: session.title };
       const { block, context = [] } = await consult("chat.message", "UserPromptSubmit", session, fields);
       if (block) {
-        client.tui.showToast({ body: { message: block, variant: "error" } }).catch(() => {});
+        const show = () => client.tui.showToast({ body: { message: block, variant: "error" } }).catch(() => {});
+        // The screen holds one toast, and OpenCode's own about this error does not give the reason.
+        for (const delay of TOAST_MILLISECONDS) setTimeout(show, delay).unref();
         throw new Error(block);
       }
       const text = [...(start.context ?? []), ...context].join("\n\n");
