@@ -54,26 +54,47 @@ pub fn program(name: &str) -> std::path::PathBuf {
     if usual.exists() { usual } else { which(name).unwrap() }
 }
 
-/// Samples each series `rounds` times. They take turns, and each round starts one further on,
-/// so that all meet the same load.
 pub fn interleave<const N: usize>(rounds: usize, series: [&dyn Fn() -> Sample; N]) -> [Medians; N] {
-    let mut times = [(); N].map(|()| (Vec::new(), Vec::new()));
-    for round in 0..rounds {
-        for index in (0..N).map(|step| (round + step) % N) {
-            let sample = series[index]();
-            times[index].0.push(sample.elapsed);
-            times[index].1.push(sample.processor);
-        }
-    }
-    times.map(|(elapsed, processor)| Medians {
-        elapsed: median(elapsed),
-        processor: median(processor),
-    })
+    take_turns(rounds, series).map(|samples| Medians::of(samples.iter().map(Sample::times)))
 }
 
-fn median(mut times: Vec<Duration>) -> f64 {
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1e3
+/// The baseline, and the median of what the other added in each round. Over minutes a machine's
+/// speed drifts by more than such a difference, and would swamp one between two medians.
+pub fn added(rounds: usize, series: [&dyn Fn() -> Sample; 2]) -> [Medians; 2] {
+    let [without, with] = take_turns(rounds, series);
+    let pairs = without.iter().map(Sample::times).zip(with.iter().map(Sample::times));
+    let differences = pairs.map(|(without, with)| (with.0 - without.0, with.1 - without.1));
+    [Medians::of(without.iter().map(Sample::times)), Medians::of(differences)]
+}
+
+/// Samples each series `rounds` times. They take turns, and each round starts one further on,
+/// so that all meet the same load.
+fn take_turns<const N: usize>(rounds: usize, series: [&dyn Fn() -> Sample; N]) -> [Vec<Sample>; N] {
+    let mut samples = [(); N].map(|()| Vec::new());
+    for round in 0..rounds {
+        for index in (0..N).map(|step| (round + step) % N) {
+            samples[index].push(series[index]());
+        }
+    }
+    samples
+}
+
+impl Sample {
+    /// Elapsed and processor time, in milliseconds.
+    fn times(&self) -> (f64, f64) {
+        (self.elapsed.as_secs_f64() * 1e3, self.processor.as_secs_f64() * 1e3)
+    }
+}
+
+impl Medians {
+    fn of(times: impl Iterator<Item = (f64, f64)>) -> Self {
+        let median = |mut times: Vec<f64>| {
+            times.sort_by(f64::total_cmp);
+            times[times.len() / 2]
+        };
+        let (elapsed, processor) = times.unzip();
+        Self { elapsed: median(elapsed), processor: median(processor) }
+    }
 }
 
 fn run(mut command: Command) -> Sample {

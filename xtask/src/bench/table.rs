@@ -21,12 +21,19 @@ impl Table {
         );
     }
 
-    /// A time that may exceed its baseline by at most `most` percent.
-    pub fn added(&mut self, label: &str, time: f64, (name, baseline): (&str, f64), most: f64) {
-        let percent = (time / baseline - 1.0) * 100.0;
-        let verdict = self.verdict(percent <= most);
+    /// An extra time, with the most percent of its baseline that it may be, if there is a target.
+    pub fn added(
+        &mut self,
+        label: &str,
+        time: f64,
+        (name, baseline): (&str, f64),
+        most: Option<f64>,
+    ) {
+        let percent = time / baseline * 100.0;
+        let target = most.map(|most| format!("+{most}% | {}", self.verdict(percent <= most)));
+        let target = target.as_deref().unwrap_or("|");
         println!(
-            "| {label} | {time:.0} ms | {name}: {baseline:.0} ms | {percent:+.1}% | +{most}% | {verdict} |"
+            "| {label} | {time:+.0} ms | {name}: {baseline:.0} ms | {percent:+.1}% | {target} |"
         );
     }
 

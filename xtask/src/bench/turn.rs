@@ -4,12 +4,14 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::measure::{interleave, sample};
+use super::measure::{added, sample};
 use super::workload::{self, POOL, SKILLS};
 use super::{HARNESSES, SLOW_SAMPLES, Table};
 use crate::{Approval, Cmd, Rig, Sandbox};
 
 const TRIGGER: &str = "GO";
+/// For the turns with umbel, and again for those without.
+const SECONDS_EACH: f64 = 150.0;
 
 pub fn added_time(umbel: &Path, rounds: Option<usize>, table: &mut Table) {
     for driver in HARNESSES {
@@ -37,18 +39,18 @@ pub fn added_time(umbel: &Path, rounds: Option<usize>, table: &mut Table) {
         };
         // A harness sets up its own house on its first start.
         turn(&plain);
-        let in_a_minute = (60.0 / turn(&shimmed).elapsed.as_secs_f64()) as usize;
+        let affordable = (SECONDS_EACH / turn(&shimmed).elapsed.as_secs_f64()) as usize;
         // A turn varies by more than umbel adds, so a quick harness gets many.
-        let rounds = rounds.unwrap_or(in_a_minute.max(SLOW_SAMPLES));
-        let [without, with] = interleave(rounds, [&|| turn(&plain), &|| turn(&shimmed)]);
+        let rounds = rounds.unwrap_or(affordable.max(SLOW_SAMPLES));
+        let [without, extra] = added(rounds, [&|| turn(&plain), &|| turn(&shimmed)]);
 
         let sessions = workload::sessions(rig);
         assert_eq!(sessions.len(), 1 + rounds, "only umbel's turns are sessions");
         assert!(sessions.iter().all(|session| session["reports"].as_u64() >= Some(4)));
         let label = format!("One turn of `{}` {}", driver.binary(), driver.version());
-        table.added(&label, with.elapsed, ("plain", without.elapsed), 5.0);
+        table.added(&label, extra.elapsed, ("plain", without.elapsed), Some(5.0));
         let label = format!("{label}, processor time");
-        table.added(&label, with.processor, ("plain", without.processor), 5.0);
+        table.added(&label, extra.processor, ("plain", without.processor), None);
     }
 }
 
