@@ -23,6 +23,7 @@ pub mod wire;
 pub use begin::{NewSession, begin, preview};
 pub use deliver::{Delivery, deliver};
 pub use environment::VARIABLES;
+pub use lich::SESSION_ID as LICH_SESSION_ID;
 pub use record::{Millis, Pane, Session, now};
 pub use report::{Report, State};
 pub use server::{Host, Server};

@@ -319,3 +319,39 @@ fn a_nested_session_does_not_report_onto_its_parent() {
     assert!(lich.posts().iter().all(|post| !post.body.to_string().contains("\"INNER\"")));
     assert_eq!(lich.states().iter().filter(|state| *state == "done").count(), 1);
 }
+
+#[test]
+#[ignore = "needs the real Claude Code"]
+fn lich_hears_the_start_and_end_of_a_session_with_or_without_a_screen() {
+    let mut rig = rig("");
+    let lich = rig.lich();
+    let ends = || lich.states().iter().filter(|state| *state == "idle").count();
+
+    rig.turn("GO", []).success();
+    assert_eq!(ends(), 1);
+
+    let mut terminal = rig.tui();
+    xtask::eventually("the start, before any prompt", || {
+        lich.posts().iter().filter(|post| post.path == "/session-start").count() == 2
+    });
+    terminal.submit("GO on").wait_for(Model::DONE);
+    await_session(&rig, "state", "done");
+    terminal.submit("/exit");
+    terminal.wait();
+    assert_eq!(ends(), 2);
+}
+
+#[test]
+#[ignore = "needs the real Claude Code"]
+fn a_headless_run_gives_its_id_without_lich_and_so_does_its_fork() {
+    let rig = rig("");
+    let session = || rig.umbel(["ps", "--all", "--json"]).json()[0].clone();
+
+    rig.turn("GO", []).success();
+    let first = session();
+    assert!(first["provider_session_id"].is_string() && first["state"] == "idle", "{first}");
+
+    let id = first["id"].as_str().unwrap();
+    rig.umbel(["resume", id, "--", "--fork-session", "-p", "GO again"]).success();
+    assert_ne!(session()["provider_session_id"], first["provider_session_id"]);
+}

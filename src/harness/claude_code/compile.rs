@@ -14,6 +14,9 @@ pub const SETTINGS: &str = "settings.json";
 pub const INSTRUCTIONS: &str = "instructions.md";
 /// A plugin of its own for `states.js`, whose loading would slow each run without a screen.
 pub const SCREEN_PLUGIN: &str = "umbel/screen";
+/// The start and end of a run without a screen, which only lich needs to be told: the store takes
+/// the id from the first prompt, and sees the process go.
+pub const LICH_PLUGIN: &str = "umbel/lich";
 /// Not `.mcp.json`, which the plugin would start a second time under other tool names.
 const SERVERS: &str = "mcp.json";
 
@@ -21,14 +24,13 @@ const SERVERS: &str = "mcp.json";
 const BUT_READING: &str = "^(?!(Read|Glob|Grep)$)";
 /// Each with its matcher.
 const REPORTED_EVENTS: &[(&str, &str)] = &[
-    ("SessionStart", ""),
+    ("SessionStart", "^(?!startup$)"),
     ("UserPromptSubmit", ""),
     ("PermissionRequest", ""),
     ("PostToolUse", BUT_READING),
     ("PostToolUseFailure", BUT_READING),
     ("Stop", ""),
     ("StopFailure", ""),
-    ("SessionEnd", ""),
 ];
 
 #[derive(Default, Serialize, Deserialize)]
@@ -214,19 +216,25 @@ fn add_hooks(bundle: &Bundle, dispatch: &Dispatch, target: &Target<'_>, plan: &m
     let all = bundle.hooks.iter().map(|item| &item.artifact).chain(&hooks);
     plan.files.json("hooks/hooks.json", &json!({"hooks": plugin::hook_groups(all)}));
     if target.report {
-        add_screen_plugin(target, plan);
+        let edges = [ours("SessionStart", "startup", false), ours("SessionEnd", "", false)];
+        add_optional_plugins(&edges, target, plan);
     }
     dispatch.add_to(plan);
     true
 }
 
-fn add_screen_plugin(target: &Target<'_>, plan: &mut Plan) {
-    let file = |name: &str| format!("{SCREEN_PLUGIN}/{name}");
+/// A launch loads at most one of these.
+fn add_optional_plugins(edges: &[Hook], target: &Target<'_>, plan: &mut Plan) {
+    let hooks = plugin::hook_groups(edges);
+    let screen = json!({"hooks": hooks, "modules": ["./states.js"]});
+    for (dir, hooks) in [(SCREEN_PLUGIN, screen), (LICH_PLUGIN, json!({"hooks": hooks}))] {
+        let manifest = json!({"name": "umbel-states"});
+        plan.files.json(format!("{dir}/.claude-plugin/plugin.json"), &manifest);
+        plan.files.json(format!("{dir}/hooks/hooks.json"), &hooks);
+    }
     let command = json!(target.hook_args("", false)).to_string();
-    plan.files.json(file(".claude-plugin/plugin.json"), &json!({"name": "umbel-states"}));
-    plan.files.json(file("hooks/hooks.json"), &json!({"hooks": {}, "modules": ["./states.js"]}));
-    plan.files
-        .text(file("hooks/states.js"), include_str!("states.js").replace("[\"umbel\"]", &command));
+    let module = include_str!("states.js").replace("[\"umbel\"]", &command);
+    plan.files.text(format!("{SCREEN_PLUGIN}/hooks/states.js"), module);
 }
 
 #[cfg(test)]

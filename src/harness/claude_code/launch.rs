@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::compile::{INSTRUCTIONS, Memo, SCREEN_PLUGIN, SETTINGS, escape_glob};
+use super::compile::{INSTRUCTIONS, LICH_PLUGIN, Memo, SCREEN_PLUGIN, SETTINGS, escape_glob};
 use super::{ambient, config_dir};
 use crate::artifact::{Anchor, Rule, Scope};
 use crate::bundle::Project;
@@ -15,6 +15,7 @@ use crate::document::{parse_json, pretty_json};
 use crate::error::{Error, Result};
 use crate::harness::merge::merge;
 use crate::harness::{Effect, Feature, Launch, Overlay, OverlayEntry, Setup, Start, args};
+use crate::session::LICH_SESSION_ID;
 
 /// What isolation keeps of the user's settings: the login, the provider and the look.
 const KEPT_FROM_USER: &[&str] = &[
@@ -61,8 +62,13 @@ pub fn adjust(start: &Start<'_>, launch: &mut Launch) -> Result<()> {
     }
 
     let prints = ["-p", "--print"].iter().any(|flag| args::has_flag(&launch.user_args, flag));
-    if start.recipe.report && !prints && std::io::stdout().is_terminal() {
-        launch.args.push(flag("--plugin-dir", &start.dir.join(SCREEN_PLUGIN)));
+    let reporter = if !prints && std::io::stdout().is_terminal() {
+        Some(SCREEN_PLUGIN)
+    } else {
+        launch.variable(LICH_SESSION_ID).map(|_| LICH_PLUGIN)
+    };
+    if let Some(plugin) = reporter.filter(|_| start.recipe.report) {
+        launch.args.push(flag("--plugin-dir", &start.dir.join(plugin)));
     }
     if start.recipe.isolate {
         // This brings back the project's CLAUDE.md, without its skills and hooks.
