@@ -35,7 +35,7 @@ impl Edit<'_> {
                 .map(|file| file.header)
         };
         let place = document::split(&manifest.text).ok_or_else(refusal)?.header;
-        let header = manifest.text[place.clone()].replace("\r\n", "\n");
+        let header = manifest.text[place.clone()].replace("\r\n", "\n").replace('\r', "\n");
         let root = parse(&header)?;
 
         let field = root.field(self.key());

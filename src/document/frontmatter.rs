@@ -30,9 +30,10 @@ pub struct Parts {
 pub fn split(text: &str) -> Option<Parts> {
     let mut header_start = None;
     let mut offset = 0;
-    for line in text.split_inclusive('\n') {
+    for line in text.split_inclusive(['\n', '\r']) {
         let is_fence = line.trim_end() == "---";
-        let end = offset + line.len();
+        let next = offset + line.len();
+        let end = next + usize::from(line.ends_with('\r') && text[next..].starts_with('\n'));
         match header_start {
             None if is_fence => header_start = Some(end),
             None if !line.trim().is_empty() => return None,
@@ -41,7 +42,7 @@ pub fn split(text: &str) -> Option<Parts> {
             }
             _ => {}
         }
-        offset = end;
+        offset = next;
     }
     None
 }
