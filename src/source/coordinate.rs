@@ -224,7 +224,12 @@ fn parse_repository(
         None => (text, None),
     };
     let (remote, subpath) = (parse_remote(remote)?, parse_subpath(subpath)?);
-    Ok(Coordinate::Git(Repository { remote, reference, subpath }))
+    let repository = Repository { remote, reference, subpath };
+    // Written to a bundle and read again, it would lose that space.
+    if repository.to_string().ends_with(char::is_whitespace) {
+        return Err("its last name ends with a space");
+    }
+    Ok(Coordinate::Git(repository))
 }
 
 fn github_end(text: &str) -> Option<usize> {
