@@ -78,10 +78,9 @@ impl Cmd {
     /// Starts in the background.
     #[track_caller]
     pub fn spawn(self) -> Running {
-        let line = format!("{:?}", self.argv);
         let mut child = match self.to_std().spawn() {
             Ok(child) => child,
-            Err(error) => panic!("cannot start {line} in {}: {error}", self.cwd.display()),
+            Err(error) => panic!("cannot start {:?} in {}: {error}", self.argv, self.cwd.display()),
         };
         if let (Some(mut pipe), Some(input)) = (child.stdin.take(), self.stdin) {
             // A program may leave without reading its input.
@@ -89,7 +88,7 @@ impl Cmd {
         }
         let stdout = Capture::start(child.stdout.take().unwrap());
         let stderr = Capture::start(child.stderr.take().unwrap());
-        Running { line, child, stdout, stderr }
+        Running { argv: self.argv, child, stdout, stderr }
     }
 
     /// Runs it again and again, killing it later each time until it ends by itself, and calls
@@ -129,7 +128,7 @@ impl Cmd {
 
 /// Holds a program that runs in the background. It is killed with its process group on drop.
 pub struct Running {
-    line: String,
+    argv: Vec<OsString>,
     child: Child,
     stdout: Capture,
     stderr: Capture,
@@ -163,8 +162,8 @@ impl Running {
     pub fn wait(mut self) -> Outcome {
         let Some(status) = poll(WAIT_LIMIT, || self.child.try_wait().unwrap()) else {
             panic!(
-                "{} never ended\n--- stdout\n{}\n--- stderr\n{}",
-                self.line,
+                "{:?} never ended\n--- stdout\n{}\n--- stderr\n{}",
+                self.argv,
                 self.stdout(),
                 self.stderr()
             );
@@ -173,7 +172,7 @@ impl Running {
         let drained = || self.stdout.reader.is_finished() && self.stderr.reader.is_finished();
         poll(Duration::from_secs(5), || drained().then_some(()));
         Outcome {
-            line: self.line.clone(),
+            argv: self.argv.clone(),
             code: status.code().unwrap_or_else(|| 128 + status.signal().unwrap()),
             signal: status.signal(),
             stdout: self.stdout(),
@@ -225,7 +224,7 @@ pub(crate) fn pump(
 /// Records how a program ended. Its assertions chain, and show all of this when they fail.
 #[derive(Clone)]
 pub struct Outcome {
-    line: String,
+    pub argv: Vec<OsString>,
     /// The exit code as a shell gives it: 128 plus the number of a fatal signal.
     pub code: i32,
     pub signal: Option<i32>,
@@ -277,8 +276,8 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { line, code, stdout, stderr, .. } = self;
-        write!(f, "{line}\n--- exit {code}\n--- stdout\n{stdout}--- stderr\n{stderr}")
+        let Self { argv, code, stdout, stderr, .. } = self;
+        write!(f, "{argv:?}\n--- exit {code}\n--- stdout\n{stdout}--- stderr\n{stderr}")
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use testkit::Sandbox;
 
+use crate::outputs::Prints;
 use crate::sandbox;
 
 pub fn bundle(sandbox: &Sandbox, name: &str, fields: &str) {
@@ -78,10 +79,13 @@ fn each_fault_has_its_exit_code_its_line_and_a_fix() {
         bundle(&sandbox, "web", fields);
         sandbox.umbel(["build", "web"]).code(code).stderr_has(said);
     }
-    sandbox.umbel(["build", "wbe"]).code(3).stderr_has("did you mean `web`?");
-    sandbox.umbel(["build"]).code(2);
-    sandbox.umbel(["build", "web", "--harness", "opencod"]).code(2);
-    sandbox.umbel(["run", "--no-such-flag"]).code(2);
+    sandbox.umbel(["build", "wbe"]).code(3).prints("build/misspelt_bundle");
+    sandbox.umbel(["build"]).code(2).prints("build/nothing_pinned");
+    sandbox
+        .umbel(["build", "web", "--harness", "opencod"])
+        .code(2)
+        .prints("build/misspelt_harness");
+    sandbox.umbel(["run", "--no-such-flag"]).code(2).prints("run/unknown_flag");
 }
 
 #[test]
@@ -186,8 +190,8 @@ fn a_project_bundle_shadows_the_users_even_when_it_is_broken() {
     sandbox.write(".claude/bundles/any-name.md", "---\nname: web\nskills: [\n---\n");
     sandbox.write(".umbel-bundle", "web # the usual\r\n\r\ndb\n");
 
-    sandbox.umbel(["build", "web"]).code(2).stderr_has("any-name.md");
-    sandbox.umbel(["build", "db"]).success();
+    sandbox.umbel(["build", "web"]).code(2).prints("build/broken_header");
+    sandbox.umbel(["build", "db"]).success().prints("build/success");
 
     let listed = sandbox.umbel(["list", "--json"]).success().json();
     let row = |index: usize| {
@@ -201,12 +205,7 @@ fn a_project_bundle_shadows_the_users_even_when_it_is_broken() {
             r#""web" "user" false true"#
         ]
     );
-    sandbox
-        .umbel(["list"])
-        .success()
-        .stdout_has("[broken]")
-        .stdout_has("[shadowed] Mine")
-        .stdout_has("yes*");
+    sandbox.umbel(["list"]).success().prints("list/broken_and_shadowed");
 }
 
 #[test]
@@ -217,16 +216,16 @@ fn apply_and_unpin_touch_only_the_pin_at_the_projects_root() {
     let before = sandbox.snapshot(".");
     let deep = |args: &[&str]| sandbox.command("umbel").args(args).cwd("src/deep").run();
 
-    deep(&["apply", "gone"]).code(3);
+    deep(&["apply", "gone"]).code(3).prints("apply/unknown_bundle");
     deep(&["apply", "web", "--vanilla"]).code(2);
-    deep(&["apply", "web"]).success();
+    deep(&["apply", "web"]).success().prints("apply/success");
     assert_eq!(sandbox.read(".umbel-bundle"), "web\n");
-    deep(&["apply", "--vanilla"]).success();
+    deep(&["apply", "--vanilla"]).success().prints("apply/vanilla");
     assert_eq!(sandbox.read(".umbel-bundle"), "__vanilla__\n");
     sandbox.write(".umbel-bundle", "web\n__vanilla__\n");
-    deep(&["apply", "web"]).code(2);
-    deep(&["unpin"]).success();
-    deep(&["unpin"]).success();
+    deep(&["apply", "web"]).code(2).prints("apply/pin_with_several_bundles");
+    deep(&["unpin"]).success().prints("unpin/success");
+    deep(&["unpin"]).success().prints("unpin/nothing_pinned");
 
     before.assert_unchanged();
 }
@@ -234,11 +233,17 @@ fn apply_and_unpin_touch_only_the_pin_at_the_projects_root() {
 #[test]
 fn init_makes_a_bundle_whose_examples_work_and_never_overwrites_one() {
     let sandbox = sandbox();
-    sandbox.umbel(["init"]).code(2);
-    sandbox.umbel(["init", "Bad Name"]).code(2);
-    sandbox.umbel(["init", "web", "--description", "For: the web"]).success();
-    sandbox.umbel(["init", "web"]).code(4);
-    sandbox.umbel(["init", "app", "--project", "--extends", "web"]).success();
+    sandbox.umbel(["init"]).code(2).prints("init/no_name");
+    sandbox.umbel(["init", "Bad Name"]).code(2).prints("init/bad_name");
+    sandbox
+        .umbel(["init", "web", "--description", "For: the web"])
+        .success()
+        .prints("init/success");
+    sandbox.umbel(["init", "web"]).code(4).prints("init/name_taken");
+    sandbox
+        .umbel(["init", "app", "--project", "--extends", "web"])
+        .success()
+        .prints("init/in_project");
     let path = "~/.config/umbel/bundles/web.md";
     sandbox.write(path, sandbox.read(path).replace("\n# ", "\n"));
 
@@ -273,9 +278,5 @@ fn show_names_origins_costs_and_what_is_hidden() {
     assert_eq!(shown["mcp"], json!({"added": [], "shared": ["db"], "hidden": ["theirs"]}));
     assert_eq!(shown["tokens"]["items"][0], json!({"name": "instructions", "tokens": 100}));
     assert_eq!(shown["ambient"][0]["name"], "lint");
-    let text = sandbox.umbel(["show", "web"]).success();
-    text.stdout_has("## manifest")
-        .stdout_has("## sources")
-        .stdout_has("hidden: theirs")
-        .stdout_has("## warnings");
+    sandbox.umbel(["show", "web"]).success().prints("show/hidden_and_ambient");
 }

@@ -8,6 +8,7 @@ use testkit::{Sandbox, Signal, eventually};
 
 use crate::bundles::{build, bundle, project_bundle, skill};
 use crate::launch::shimmed;
+use crate::outputs::Prints;
 
 const SKILL: &str = "~/.config/umbel/skills/own/a";
 
@@ -203,9 +204,9 @@ fn gc_and_no_cache_spare_live_sessions_and_other_bundles() {
 
     session.signal(Signal::KILL);
     session.wait();
-    sandbox.umbel(["gc"]).success().stderr_has("1 build");
+    sandbox.umbel(["gc"]).success().prints("gc/old_build");
     assert!(!live.exists() && other.exists());
-    sandbox.umbel(["gc", "web"]).code(2);
+    sandbox.umbel(["gc", "web"]).code(2).prints("gc/bundle_as_argument");
 }
 
 #[test]
@@ -290,7 +291,7 @@ fn link_cycles_pipes_and_devices_are_left_out_with_a_warning() {
     let outcome = sandbox.umbel(["build", "web"]).success();
 
     assert_eq!(outcome.stderr.matches("was left out").count(), 4, "{outcome}");
-    sandbox.umbel(["build", "pipe"]).code(2).stderr_has("not a regular file");
+    sandbox.umbel(["build", "pipe"]).code(2).prints("build/bundle_is_a_pipe");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::bundles::{bundle, skill};
 use crate::launch::shimmed;
+use crate::outputs::Prints;
 use crate::sandbox;
 
 #[test]
@@ -13,13 +14,12 @@ fn a_slip_gets_a_suggestion_and_its_line() {
     bundle(&sandbox, "web", "skills: [own/reveiw]");
     bundle(&sandbox, "db", "skils: []");
 
-    sandbox.umbel(["docter"]).code(2).stderr_has("'doctor'");
-    sandbox.umbel(["show", "wbe"]).code(3).stderr_has("did you mean `web`?");
-    let reference = sandbox.umbel(["show", "web"]).code(3).stderr_has("`own/review`?");
-    assert_eq!(reference.stderr_has("3 | skills: [own/reveiw]").stdout, "");
-    sandbox.umbel(["show", "db"]).code(2).stderr_has("did you mean `skills`?");
+    sandbox.umbel(["docter"]).code(2).prints("umbel/misspelt_verb");
+    sandbox.umbel(["show", "wbe"]).code(3).prints("show/misspelt_bundle");
+    sandbox.umbel(["show", "web"]).code(3).prints("show/misspelt_reference");
+    sandbox.umbel(["show", "db"]).code(2).prints("show/misspelt_field");
     bundle(&sandbox, "db", "hooks: [{event: PreToolUs, command: x}]");
-    sandbox.umbel(["build", "db"]).success().stderr_has("did you mean `PreToolUse`?");
+    sandbox.umbel(["build", "db"]).success().prints("build/misspelt_event");
 }
 
 #[test]
@@ -62,16 +62,16 @@ fn bash_completes_verbs_bundles_and_sessions() {
     terminal.wait_for("ready>");
     terminal.send("umbel sho\tw\t").wait_for("umbel show web");
     terminal.send(&format!("\x15umbel resume {}\t", &id[..2])).wait_for(&format!("resume {id}"));
-    for shell in ["zsh", "fish"] {
-        sandbox.umbel(["completions", shell]).success().stdout_has("UMBEL_COMPLETE");
-    }
+    sandbox.umbel(["completions", "zsh"]).success().stdout_has("UMBEL_COMPLETE");
+    sandbox.umbel(["completions", "fish"]).success().prints("completions/fish");
+    sandbox.umbel(["completions"]).code(2).prints("completions/no_shell");
 }
 
 #[test]
 fn there_is_a_man_page_for_each_verb_and_a_schema() {
     let sandbox = sandbox();
     sandbox.umbel(["man"]).success().stdout_has(".TH umbel 1");
-    sandbox.umbel(["man", "--out", "pages"]).success();
+    sandbox.umbel(["man", "--out", "pages"]).success().prints("man/pages");
     assert!(sandbox.read("pages/umbel-run.1").contains("allow\\-unenforced"));
     assert!(sandbox.exists("pages/umbel-shim-install.1"));
     assert_eq!(sandbox.umbel(["schema"]).success().json()["required"], json!(["name"]));
@@ -85,8 +85,8 @@ fn check_needs_no_harness_and_strict_fails_on_any_loss() {
     sandbox.write(".umbel-bundle", "web\n");
     let home = sandbox.snapshot("~/");
 
-    sandbox.umbel(["check"]).success().stdout_has("opencode").stdout_has("lost");
-    sandbox.umbel(["check", "--strict"]).code(1).stderr_has("opencode");
+    sandbox.umbel(["check"]).success().prints("check/every_harness");
+    sandbox.umbel(["check", "--strict"]).code(1).prints("check/strict_with_loss");
     sandbox.umbel(["check", "--strict", "--harness", "claude"]).success();
     sandbox.umbel(["check", "--strict", "--harness", "opencode", "--bridge-hooks"]).success();
     let report = sandbox.umbel(["check", "web", "--json"]).success().json();
@@ -112,14 +112,14 @@ fn an_answer_names_what_the_user_has() {
     skill(&sandbox, "own/review", "review");
     sandbox.write("team/bundles/base.md", "---\nname: base\n---\n");
 
-    sandbox.umbel(["install"]).code(2).stderr_has("--bundle web");
-    sandbox.umbel(["diff"]).code(2).stderr_has("umbel diff --since HEAD");
-    sandbox.umbel(["scan", "./team"]).success().stdout_has("base").lacks("no skills");
-    sandbox.umbel(["usage", "--bundle", "nope"]).success().stderr_has("`nope`");
-    sandbox.umbel(["init", ""]).code(2).stderr_has("needs a name");
-    sandbox.umbel(["check", "web", "--harness=codex"]).stdout_has("- skills, best-effort: ");
-    sandbox.umbel(["add", "--bundle=web", "harness:codex"]).stderr_has("it holds nothing yet");
+    sandbox.umbel(["install"]).code(2).prints("install/nothing_pinned");
+    sandbox.umbel(["diff"]).code(2).prints("diff/no_arguments");
+    sandbox.umbel(["scan", "./team"]).success().prints("scan/only_bundles");
+    sandbox.umbel(["usage", "--bundle", "nope"]).success().prints("usage/unknown_bundle");
+    sandbox.umbel(["init", ""]).code(2).prints("init/empty_name");
+    sandbox.umbel(["check", "web", "--harness=codex"]).success().prints("check/best_effort");
+    sandbox.umbel(["add", "--bundle=web", "harness:codex"]).prints("add/empty_harness");
     sandbox.stand_in("claude");
     sandbox.stand_in("codex");
-    sandbox.umbel(["setup", "--yes"]).success().stderr_has("Claude Code, Codex gain nothing yet.");
+    sandbox.umbel(["setup", "--yes"]).success().prints("setup/nothing_to_share");
 }

@@ -4,6 +4,7 @@ use serde_json::Value;
 use testkit::{Cmd, Driver, Sandbox, drivers::ClaudeCode};
 
 use crate::bundles::{build, bundle, project_bundle, skill};
+use crate::outputs::Prints;
 use crate::sandbox;
 
 fn healthy() -> Sandbox {
@@ -53,7 +54,7 @@ fn a_healthy_set_up_passes_and_nothing_is_written() {
     let sandbox = healthy();
     let everything = [sandbox.snapshot("~/"), sandbox.snapshot(".")];
     is_healthy(&sandbox);
-    sandbox.umbel(["doctor"]).success().stdout_has("claude: first on PATH");
+    sandbox.umbel(["doctor"]).success().prints("doctor/healthy");
     everything.iter().for_each(testkit::Snapshot::assert_unchanged);
 }
 
@@ -165,7 +166,7 @@ fn a_ci_job_needs_no_harness_and_no_shim_but_its_bundles_must_work() {
 
     bundle(&sandbox, "floor", "skills: [own/gone]");
     sandbox.write("~/.config/umbel/config.toml", "always = [\"floor\"]\n");
-    in_ci().arg("doctor").run().code(1).stdout_has("own/gone");
+    in_ci().arg("doctor").run().code(1).prints("doctor/broken_floor_in_ci");
 }
 
 #[test]
@@ -175,10 +176,7 @@ fn doctor_and_apply_name_an_installed_harness_that_would_refuse() {
     sandbox.umbel(["shim", "install"]).success();
     bundle(&sandbox, "web", "settings: {permissions: {deny: ['Bash(rm:*)']}}");
 
-    let apply = sandbox.umbel(["apply", "web"]).success().lacks("Claude Code");
-
-    apply.stderr_has("a launch of `web` on Crush would be refused");
-    sandbox.command("crush").args(["run", "hi"]).run().code(2);
-    let doctor = sandbox.umbel(["doctor"]).success().stdout_has("refuses the launch");
-    doctor.stderr_has("would be refused: `web` on crush").lacks("Nothing is broken");
+    sandbox.umbel(["apply", "web"]).success().prints("apply/launch_would_be_refused");
+    sandbox.command("crush").args(["run", "hi"]).run().code(2).prints("run/rule_cannot_hold");
+    sandbox.umbel(["doctor"]).success().prints("doctor/launch_would_be_refused");
 }

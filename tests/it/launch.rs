@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use testkit::{Sandbox, StandIn, key};
 
 use crate::bundles::{bundle, project_bundle};
+use crate::outputs::Prints;
 use crate::sandbox;
 
 /// Shims, a stand-in Claude Code, and the bundles `web` and `db`.
@@ -46,7 +47,7 @@ fn the_bundle_is_the_name_then_the_variable_then_the_pin_then_the_default() {
     sandbox.write("src/.umbel-bundle", "__vanilla__\n");
     assert_eq!(chosen(shim()), None);
     sandbox.write("src/.umbel-bundle", "\ngone\n");
-    shim().run().code(3).stderr_has(".umbel-bundle:2");
+    shim().run().code(3).prints("run/pin_names_unknown_bundle");
 }
 
 #[test]
@@ -182,7 +183,7 @@ fn a_missing_binary_is_said_before_anything_is_compiled() {
     let path = format!("{0}:{0}/:{1}", sandbox.shims().display(), sandbox.bin.display());
     sandbox.env("PATH", path).env("UMBEL_BUNDLE", "web");
 
-    sandbox.command("claude").run().code(1).stderr_has("npm install -g @anthropic-ai/claude-code");
+    sandbox.command("claude").run().code(1).prints("run/harness_not_installed");
 
     assert!(!sandbox.exists("~/.cache/umbel"));
 }
@@ -228,8 +229,8 @@ fn shims_install_once_and_survive_an_upgrade() {
         sandbox.link(sandbox.bin.join("umbel"), binary);
     };
     install_version("1");
-    sandbox.umbel(["shim", "install"]).success().stdout_has("export PATH=");
-    sandbox.umbel(["shim", "install"]).code(4);
+    sandbox.umbel(["shim", "install"]).success().prints("shim/install");
+    sandbox.umbel(["shim", "install"]).code(4).prints("shim/already_installed");
     sandbox.umbel(["shim", "install", "--force"]).success();
     assert_eq!(std::fs::read_dir(sandbox.shims()).unwrap().count(), 2);
 
@@ -238,9 +239,9 @@ fn shims_install_once_and_survive_an_upgrade() {
     sandbox.command("claude").run().success();
     assert_eq!(claude.last_call().env["UMBEL_RESOLVED"], "1");
 
-    sandbox.umbel(["shim", "path"]).success().stdout_has("umbel/bin/claude");
-    sandbox.umbel(["shim", "uninstall"]).success();
-    sandbox.umbel(["shim", "uninstall"]).success();
+    sandbox.umbel(["shim", "path"]).success().prints("shim/path");
+    sandbox.umbel(["shim", "uninstall"]).success().prints("shim/uninstall");
+    sandbox.umbel(["shim", "uninstall"]).success().prints("shim/nothing_to_uninstall");
     assert_eq!(std::fs::read_dir(sandbox.shims()).unwrap().count(), 0);
 }
 
@@ -298,9 +299,9 @@ fn what_would_switch_off_the_guard_refuses_the_launch() {
         .env("UMBEL_ALLOW_UNENFORCED", "1")
         .run()
         .success()
-        .stderr_has("warning: `disableAllHooks`");
+        .prints("run/guard_off_but_allowed");
     sandbox.umbel(["run", "--allow-unenforced"]).success();
-    sandbox.umbel(["run", "db"]).success().stderr_has("this session's reports");
+    sandbox.umbel(["run", "db"]).success().prints("run/reports_off");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use testkit::key;
 
 use crate::bundles::{bundle, project_bundle};
 use crate::launch::launched;
+use crate::outputs::Prints;
 use crate::{awkward_sandbox, sandbox};
 
 const CONFIG: &str = "~/.config/umbel/config.toml";
@@ -39,7 +40,7 @@ fn after_setup_and_its_line_an_unpinned_project_launches_with_no_picker() {
 fn someone_with_bundles_chooses_the_default() {
     let sandbox = sandbox();
     bundle(&sandbox, "web", "");
-    sandbox.umbel(["setup"]).success().stderr_has("no supported harness");
+    sandbox.umbel(["setup"]).success().prints("setup/no_harness");
     assert_eq!(sandbox.read(CONFIG), "default-bundle = \"__vanilla__\"\n");
 
     sandbox.write(CONFIG, "");
@@ -53,21 +54,21 @@ fn someone_with_bundles_chooses_the_default() {
 fn umbel_alone_shows_the_pin_the_sessions_and_the_next_step() {
     let sandbox = sandbox();
     let claude = sandbox.stand_in_with("claude", "exec sleep 600");
-    let says = |text: &str| sandbox.umbel([""; 0]).success().stdout_has(text);
+    let overview = || sandbox.umbel([""; 0]).success();
 
-    says("umbel setup").stdout_has("not pinned");
+    overview().prints("umbel/before_setup");
     sandbox.umbel(["shim", "install"]).success();
-    says("umbel init");
+    overview().prints("umbel/no_bundle");
     project_bundle(&sandbox, "web", "settings: {env: {A: b}}");
-    says("umbel apply");
+    overview().prints("umbel/nothing_pinned");
     sandbox.write(".umbel-bundle", "wbe\n");
-    says("umbel doctor");
+    overview().prints("umbel/misspelt_pin");
     sandbox.umbel(["apply", "web"]).success();
-    says("umbel trust").stdout_has("web (pinned in ");
+    overview().prints("umbel/not_approved");
     sandbox.umbel(["trust", "--yes"]).success();
-    says("as usual: `claude`").stdout_has("none live");
+    overview().prints("umbel/ready");
 
     let _session = sandbox.command("claude").spawn();
     testkit::eventually("the launch", || !claude.calls().is_empty());
-    says("1 open").stdout_has(&claude.last_call().env["UMBEL_SESSION"]);
+    overview().of_session(&claude.last_call().env["UMBEL_SESSION"]).prints("umbel/live_session");
 }

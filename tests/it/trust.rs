@@ -4,6 +4,7 @@ use testkit::{Sandbox, key};
 
 use crate::bundles::{bundle, project_bundle};
 use crate::launch::shimmed;
+use crate::outputs::Prints;
 
 const HOOK: &str =
     "hooks: [{event: Stop, command: sh \"$CLAUDE_PROJECT_DIR/scripts/check.sh\" >> out.log}]";
@@ -55,7 +56,7 @@ fn approval_is_tied_to_the_bundle_and_to_all_that_it_runs() {
     sandbox.write("~/.config/umbel/mcps/own/db/lib.sh", "one\n");
     let fields = format!("{HOOK}\nmcps: [own/db]");
     project_bundle(&sandbox, "app", &fields);
-    sandbox.umbel(["trust", "app"]).code(5).stderr_has("+echo one").stderr_has("--yes");
+    sandbox.umbel(["trust", "app"]).code(5).prints("trust/no_terminal");
     let edits: [(&dyn Fn(), &str); 4] = [
         (&|| drop(sandbox.write("scripts/check.sh", "echo two\n")), "-echo one"),
         (
@@ -125,13 +126,13 @@ fn worktrees_share_approval_and_a_copy_does_not() {
 fn always_covers_a_repository_until_it_is_revoked() {
     let (sandbox, _) = shimmed();
     project_bundle(&sandbox, "app", HOOK);
-    sandbox.umbel(["trust", "--always"]).code(5);
-    sandbox.umbel(["trust", "--always", "--yes"]).success();
+    sandbox.umbel(["trust", "--always"]).code(5).prints("trust/always_without_terminal");
+    sandbox.umbel(["trust", "--always", "--yes"]).success().prints("trust/always");
     project_bundle(&sandbox, "app", "settings: {env: {A: b}}");
     launch_exits(&sandbox, 0);
-    sandbox.umbel(["trust", "--revoke"]).success();
+    sandbox.umbel(["trust", "--revoke"]).success().prints("trust/revoke");
     launch_exits(&sandbox, 5);
-    sandbox.umbel(["trust", "app", "--yes"]).success();
+    sandbox.umbel(["trust", "app", "--yes"]).success().prints("trust/success");
     launch_exits(&sandbox, 0);
     sandbox.umbel(["trust", "app", "--revoke"]).success();
     launch_exits(&sandbox, 5);

@@ -1,6 +1,7 @@
 //! Addresses as people paste them. Git's `insteadOf` maps each host to repositories in the sandbox.
 
 use super::{BUNDLE, KIT, LOCK, World};
+use crate::outputs::Prints;
 
 const TOKEN: &str = "ghp_notARealToken0123456789";
 
@@ -41,11 +42,11 @@ fn a_stored_token_still_works_and_is_never_printed() {
     world
         .web(&format!("deps:\n  kit: git:{host}oak/kit\nskills: [kit/review]\nhooks: [kit/fmt]\n"));
 
-    world.run("build web").code(2).stderr_has("is not locked").stderr_has("***@").lacks(TOKEN);
+    world.run("build web").code(2).prints("build/token_is_masked").lacks(TOKEN);
     world.run("install --yes --verbose").success().lacks(TOKEN);
     assert!(world.build("web").join("skills/review/SKILL.md").exists());
     world.release("two");
-    world.run("outdated").success().stdout_has("https://***@git.invalid").lacks(TOKEN);
+    world.run("outdated").success().prints("outdated/token_is_masked").lacks(TOKEN);
     for words in ["outdated --json", "show web", "show web --json", "doctor", "update --yes"] {
         world.run(words).lacks(TOKEN);
     }
@@ -75,7 +76,7 @@ fn a_pasted_page_finds_its_branch_and_its_directory() {
     }
     world.run("scan https://github.com/oak/kit/tree/fix/db").success().stdout_has("query");
     world.run("scan https://github.com/oak/kit/tree/main/skills").success().lacks("query");
-    world.run("scan https://github.com/oak/kit/tree/gone/x").code(3).stderr_has("`gone`");
+    world.run("scan https://github.com/oak/kit/tree/gone/x").code(3).prints("scan/unknown_branch");
 }
 
 #[test]
@@ -91,7 +92,7 @@ fn a_submodule_is_named_by_scan_and_add() {
     }
     world.run("scan github:oak/kit#agents").success().lacks("submodule");
     world.umbel(["scan", &world.path(KIT).to_string_lossy()]).success().lacks("submodule");
-    world.run("scan github:oak/kit#skills/extra").code(3).stderr_has("submodules are not fetched");
-    world.run("add github:oak/kit review").success().stderr_has("not fetched: skills/extra");
+    world.run("scan github:oak/kit#skills/extra").code(3).prints("scan/inside_submodule");
+    world.run("add github:oak/kit review").success().prints("add/beside_submodule");
     world.run("install --frozen").success();
 }

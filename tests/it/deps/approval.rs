@@ -1,6 +1,7 @@
 //! What the verbs approve, and what they must not.
 
 use super::{BUNDLE, KIT, World};
+use crate::outputs::Prints;
 
 const THEIRS: &str = "hooks: [{event: Stop, command: echo theirs}]\n";
 
@@ -17,14 +18,14 @@ fn only_what_the_bundle_uses_is_gated_and_a_refusal_writes_nothing() {
     world.run("run").success();
     let project = world.snapshot(".");
 
-    world.run("add kit/fmt").code(5).stderr_has("+echo one >ran").lacks("db-server");
+    world.run("add kit/fmt").code(5).prints("add/not_approved").lacks("db-server");
     project.assert_unchanged();
 
     world.run("add kit/fmt --yes").success();
     world.run("run").success();
     world.write(format!("{KIT}/mcps/db/MCP.md"), "---\ncommand: other\n---\n");
     world.commit(KIT);
-    world.run("update").success().stdout_has("updated kit");
+    world.run("update").success().prints("update/success");
     world.run("run").success();
 }
 
@@ -47,7 +48,7 @@ fn no_edit_approves_what_came_with_a_clone() {
     world.run("install --yes").success();
     world.forget();
 
-    world.run("add kit/fmt --yes").success().stderr_has("umbel trust web");
+    world.run("add kit/fmt --yes").success().prints("add/rest_is_not_approved");
     world.release("two");
     for edit in ["update --yes", "add kit/review --yes", "remove kit/review"] {
         world.run(edit).success();
@@ -62,7 +63,7 @@ fn an_edit_does_not_approve_a_change_to_the_file_that_came_before_it() {
     world.run("add github:oak/kit fmt --yes").success();
     world.write(BUNDLE, world.read(BUNDLE).replace("name: web", "name: web\nbridgeHooks: true"));
     world.run("add kit/review --yes").success();
-    world.run("run").code(5).stderr_has("bundle web:");
+    world.run("run").code(5).prints("run/bundle_changed_since_approval");
 }
 
 #[test]
@@ -70,15 +71,15 @@ fn install_approves_the_whole_bundle_unless_it_is_only_frozen() {
     let world = world();
     world.web(&format!("deps: {{kit: 'github:oak/kit'}}\nmcps: [kit/db]\n{THEIRS}"));
     let project = world.snapshot(".");
-    world.run("install").code(5).stderr_has("echo theirs").stderr_has("db-server");
+    world.run("install").code(5).prints("install/not_approved");
     project.assert_unchanged();
-    world.run("install --yes").success().stderr_has("echo theirs");
+    world.run("install --yes").success().prints("install/approved");
     world.run("run").success();
 
     world.forget();
-    world.run("install --frozen").success().stderr_has("umbel trust web");
+    world.run("install --frozen").success().prints("install/frozen_approves_nothing");
     world.run("run").code(5);
-    world.run("install --frozen --yes").success().stderr_has("db-server");
+    world.run("install --frozen --yes").success().prints("install/frozen_and_approved");
     world.run("run").success();
 }
 
@@ -90,8 +91,8 @@ fn a_new_project_bundle_approves_the_users_own_parents_but_not_their_dependencie
     world.run("run one").success();
 
     world.run("add github:oak/kit fmt --bundle base --yes").success();
-    world.run("init two --project --extends base").success().stderr_has("umbel trust two");
-    world.run("run two").code(5).stderr_has("kit/fmt").lacks("echo theirs");
+    world.run("init two --project --extends base").success().prints("init/parent_needs_approval");
+    world.run("run two").code(5).prints("run/not_approved").lacks("echo theirs");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Kills in the middle of an edit, and what `doctor` makes of a broken lock or store.
 
 use super::{BUNDLE, LOCK, World};
+use crate::outputs::Prints;
 
 #[test]
 fn a_killed_edit_leaves_the_old_bundle_and_lock_or_the_new() {
@@ -39,18 +40,18 @@ fn doctor_finds_drift_an_absent_checkout_and_an_edited_one_and_repairs_nothing()
     world.stand_in("claude");
     world.run("shim install").success();
     world.run("add github:oak/kit@v1 review").success();
-    world.run("doctor").success().stdout_has("matches its lock");
+    world.run("doctor").success().prints("doctor/dependency_is_sound");
 
     let checkout = world.checkout(world.lock()["kit"]["commit"].as_str().unwrap());
     world.write(checkout.join("planted"), "");
     let data = world.snapshot("~/.local/share");
-    world.run("doctor").code(1).stdout_has("does not match").stdout_has("umbel install");
+    world.run("doctor").code(1).prints("doctor/edited_checkout");
     data.assert_unchanged();
 
     std::fs::remove_dir_all(&checkout).unwrap();
-    world.run("doctor").success().stdout_has("umbel install --frozen web");
+    world.run("doctor").success().prints("doctor/absent_checkout");
     assert!(!checkout.exists());
 
     world.write(BUNDLE, world.read(BUNDLE).replace("@v1", "@main"));
-    world.run("doctor").code(1).stdout_has("out of date").stdout_has("umbel install web");
+    world.run("doctor").code(1).prints("doctor/lock_out_of_date");
 }

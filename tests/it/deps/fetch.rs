@@ -3,6 +3,7 @@
 use testkit::{Signal, eventually};
 
 use super::{BUNDLE, KIT, LOCK, STORE, World};
+use crate::outputs::Prints;
 
 #[test]
 fn a_ref_is_a_branch_a_tag_or_a_commit_on_any_kind_of_remote() {
@@ -49,13 +50,13 @@ fn a_fetch_that_fails_says_why_and_writes_nothing() {
     let world = World::new();
     let project = world.snapshot(".");
     world.run("add github:oak/gone --all").code(3).stderr_has("cannot fetch github:oak/gone");
-    world.run("add github:oak/kit@mian --all").code(3).stderr_has("did you mean `main`?");
-    world.run("add github:oak/kit@abcdef1 --all").code(3).stderr_has("no commit `abcdef1`");
-    world.run("add github:oak/kit#nowhere --all").code(3).stderr_has("no directory `nowhere`");
+    world.run("add github:oak/kit@mian --all").code(3).prints("add/misspelt_branch");
+    world.run("add github:oak/kit@abcdef1 --all").code(3).prints("add/unknown_commit");
+    world.run("add github:oak/kit#nowhere --all").code(3).prints("add/unknown_directory");
     world.run("add git:ext::x --all").code(2);
-    world.run("add oak/kit").code(2).stderr_has("`github:oak/kit`");
+    world.run("add oak/kit").code(2).prints("add/no_scheme");
     let without_git = world.command(world.bin.join("umbel")).env("PATH", "/absent");
-    without_git.args(["add", "github:oak/kit"]).run().code(1).stderr_has("git is not on PATH");
+    without_git.args(["add", "github:oak/kit"]).run().code(1).prints("add/without_git");
     project.assert_unchanged();
 }
 
@@ -115,7 +116,7 @@ fn a_lock_cannot_move_a_coordinate_that_names_a_commit() {
     for file in [BUNDLE, LOCK] {
         world.write(file, world.read(file).replace(&format!("@{new}"), &format!("@{old}")));
     }
-    world.run("build web").code(2).stderr_has("locked to another commit");
+    world.run("build web").code(2).prints("build/locked_to_another_commit");
 }
 
 #[test]
@@ -125,7 +126,7 @@ fn an_edited_checkout_fails_frozen_and_then_every_build_until_install_repairs_it
     let skill = world.checkout(&world.git(KIT, "rev-parse HEAD")).join("skills/review/SKILL.md");
     world.write(&skill, "Edited.\n");
 
-    world.run("install --frozen").code(2).stderr_has("`umbel install` fetches it again");
+    world.run("install --frozen").code(2).prints("install/frozen_with_edited_checkout");
     world.run("build web").code(2);
     world.run("install").success();
 
@@ -173,7 +174,7 @@ fn a_killed_fetch_leaves_no_checkout_and_the_next_command_sweeps_up() {
     world.wrap_git("case \"$*\" in *cat-file*) touch ~/stalled; while kill -0 $PPID; do sleep 0.1; done; exit 1; esac");
     let mut adding = world.command("umbel").args(["add", "github:oak/kit", "review"]).spawn();
     eventually("the checkout to begin", || world.exists("~/stalled"));
-    world.run("gc").success().stderr_has("another umbel is fetching");
+    world.run("gc").success().prints("gc/during_fetch");
     adding.signal(Signal::KILL);
     adding.wait();
 
@@ -194,7 +195,7 @@ fn gc_frees_only_checkouts_that_no_known_lock_names() {
     world.run("update").success();
     let gc_elsewhere = || world.command("umbel").arg("gc").cwd("~/remotes").run().success();
 
-    gc_elsewhere().stderr_has("1 checkout");
+    gc_elsewhere().prints("gc/unused_checkout");
     assert!(!world.checkout(&old).exists() && world.checkout(&new).exists());
 
     // A project that was only built here, and whose lock is in the middle of a merge.

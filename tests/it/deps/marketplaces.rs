@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{BUNDLE, World};
+use crate::outputs::Prints;
 
 const MARKET: &str = "~/remotes/oak/market";
 const CONFIG: &str = "~/.config/umbel/config.toml";
@@ -54,14 +55,14 @@ fn an_entry_in_another_repository_is_followed_only_by_name() {
     assert_eq!(world.lock().as_object().unwrap().keys().collect::<Vec<_>>(), ["postgres"]);
     assert!(!world.read(BUNDLE).contains("market"));
 
-    world.run("add github:oak/market --all").success().stderr_has("`reviewer`");
+    world.run("add github:oak/market --all").success().prints("add/whole_marketplace");
     assert!(!world.exists(format!("{}/github/oak/kit", super::STORE)));
 
     world.run("add market/reviewer").code(5);
     world.run("add market/reviewer --yes").success();
     assert_eq!(world.lock()["reviewer"]["coordinate"], "github:oak/kit@v1");
     world.run("add market packaged").code(2).stderr_has("type `npm`");
-    world.run("add market postgers").code(2).stderr_has("did you mean `postgres`");
+    world.run("add market postgers").code(2).prints("add/misspelt_marketplace_entry");
     world.forget();
     world.run("install --frozen --yes").success();
 }
@@ -69,7 +70,7 @@ fn an_entry_in_another_repository_is_followed_only_by_name() {
 #[test]
 fn a_plugin_of_a_listed_marketplace_is_added_whole_and_alone() {
     let world = world();
-    world.run("add tidy@shop").code(3).stderr_has("[marketplaces]");
+    world.run("add tidy@shop").code(3).prints("add/no_marketplace");
     world.write(CONFIG, "[marketplaces]\nshop = \"github:oak/market\"\n");
 
     for plugin in ["tidy", "docs", "postgres"] {
@@ -82,15 +83,15 @@ fn a_plugin_of_a_listed_marketplace_is_added_whole_and_alone() {
         json!(["shop/format", "shop/pdf", "postgres/query", "rev/deploy"])
     );
     assert_eq!(listed(&world, "commands"), json!(["shop/sweep"]));
-    world.run("add tidy@shop").success().stderr_has("already has that");
-    world.run("add tidi@shop").code(3).stderr_has("did you mean `tidy`");
-    world.run("add tidy@shopp").code(3).stderr_has("did you mean `shop`");
+    world.run("add tidy@shop").success().prints("add/plugin_already_there");
+    world.run("add tidi@shop").code(3).prints("add/misspelt_plugin");
+    world.run("add tidy@shopp").code(3).prints("add/misspelt_marketplace");
 }
 
 #[test]
 fn search_fetches_once_and_then_works_without_git() {
     let world = world();
-    world.run("search sql").code(3).stderr_has("[marketplaces]");
+    world.run("search sql").code(3).prints("search/no_marketplace");
     world.write(CONFIG, "[marketplaces]\nshop = \"github:oak/market\"\n");
     let names = |words: &str| {
         let found = world.run(&format!("search --json {words}")).success().json();
@@ -102,8 +103,8 @@ fn search_fetches_once_and_then_works_without_git() {
     world.wrap_git("exit 1");
     assert_eq!(names("REVIEW code"), ["tidy"]);
     assert_eq!(names("pdf"), ["docs"]);
-    world.run("search sql").success().stdout_has("postgres@shop");
-    world.run("search nothing").success().stderr_has("No plugin in shop");
+    world.run("search sql").success().prints("search/success");
+    world.run("search nothing").success().prints("search/nothing_found");
     world.run("search sql --refresh").code(3);
 }
 
@@ -142,7 +143,7 @@ fn claude_codes_own_copy_is_searched_and_its_source_is_what_gets_locked() {
     }});
     world.write("~/.claude/plugins/known_marketplaces.json", known.to_string());
 
-    world.run("search formats").success().stdout_has("tidy@shop");
+    world.run("search formats").success().prints("search/marketplace_of_claude_code");
     assert!(!world.exists(super::STORE));
 
     world.run("add art@shop").success();

@@ -3,6 +3,7 @@
 use testkit::{Terminal, key};
 
 use super::{BUNDLE, LOCK, World};
+use crate::outputs::ends_with_screen;
 
 /// Filters the open list down to one row, and presses `then`.
 #[track_caller]
@@ -33,7 +34,7 @@ fn edit_writes_only_at_the_end_and_survives_a_failed_step() {
     let world = World::new();
     world.web("deps:\n  kit: github:oak/kit\n# Ours.\nskills: [kit/*]\n");
     let project = world.snapshot(".");
-    for ending in ["Cancel", "Write"] {
+    for (ending, snapshot) in [("Cancel", "edit/cancelled"), ("Write", "edit/success")] {
         project.assert_unchanged();
         let mut terminal = world.command("umbel").arg("edit").terminal();
         choose(&terminal, "What next?", "Add a", key::ENTER);
@@ -42,7 +43,7 @@ fn edit_writes_only_at_the_end_and_survives_a_failed_step() {
         choose(&terminal, "What next?", "Pick from kit", key::ENTER);
         choose(&terminal, "Use from kit:", "kit/deploy", " \r");
         choose(&terminal, "What next?", ending, key::ENTER);
-        assert_eq!(terminal.wait(), 0);
+        ends_with_screen(&mut terminal, snapshot);
     }
     assert!(
         world.read(BUNDLE).ends_with("# Ours.\nskills: [kit/review]\n---\n"),

@@ -1,6 +1,7 @@
 //! Bundles that use dependencies.
 
 use super::{KIT, LOCK, World};
+use crate::outputs::Prints;
 
 #[test]
 fn every_kind_comes_from_a_dependency_and_a_satisfied_lock_starts_no_git() {
@@ -38,14 +39,14 @@ fn a_launch_record_stamps_the_lock_and_no_file_of_a_checkout() {
     assert!(!String::from_utf8_lossy(&record).contains("store/github"));
 
     world.write(LOCK, world.read(LOCK).replace("github:oak/kit", "github:oak/kit@v1"));
-    world.run("run").code(2).stderr_has("umbel install");
+    world.run("run").code(2).prints("run/lock_out_of_date");
 }
 
 #[test]
 fn a_build_fetches_what_is_locked_but_never_locks_and_show_does_not_fetch() {
     let world = World::new();
     world.web("deps:\n  kit: github:oak/kit\nskills: [kit/review]\n");
-    world.run("build web").code(2).stderr_has("web.md:4").stderr_has("umbel install");
+    world.run("build web").code(2).prints("build/not_locked");
     assert!(!world.exists(LOCK));
     world.run("install").success();
     world.forget();
@@ -53,7 +54,7 @@ fn a_build_fetches_what_is_locked_but_never_locks_and_show_does_not_fetch() {
     world.commit(KIT);
     let project = world.snapshot(".");
 
-    world.run("show web").code(3).stderr_has("has not been fetched");
+    world.run("show web").code(3).prints("show/not_fetched");
     assert!(world.read(world.build("web").join("skills/review/SKILL.md")).contains("Look twice."));
     world.run("show web").success();
     project.assert_unchanged();
@@ -69,7 +70,7 @@ fn each_layer_has_its_own_aliases_and_lock() {
     };
     base("github:oak/kit@v1");
     world.web("extends: [base]\n");
-    world.run("build web").code(2).stderr_has("umbel install base");
+    world.run("build web").code(2).prints("build/parent_not_locked");
     world.run("install base").success();
     let base_lock = world.read("~/.config/umbel/bundles/base.lock");
     // An ancestor's lock is read as it stands.
@@ -109,7 +110,7 @@ fn a_link_is_live_and_starts_at_the_project_root() {
         ))
     };
 
-    world.run("run").code(2).stderr_has("needs the variable WHICH");
+    world.run("run").code(2).prints("run/link_needs_variable");
     world.env("WHICH", "one");
     assert!(launched(&world).contains("From one."));
     world.env("WHICH", "two");
@@ -123,8 +124,8 @@ fn a_link_is_live_and_starts_at_the_project_root() {
 fn a_reference_that_a_dependency_lacks_names_the_fix() {
     let world = World::new();
     world.web("deps: {kit: 'github:oak/kit'}\nskills: [kit/reveiw]\n");
-    world.run("install").success().stderr_has("cannot launch yet");
-    world.run("build web").code(3).stderr_has("did you mean `kit/review`?");
+    world.run("install").success().prints("install/misspelt_item");
+    world.run("build web").code(3).prints("build/misspelt_item");
     world.web("deps: {kit: 'github:oak/kit'}\nskills: [kit/critic]\n");
-    world.run("build web").code(3).stderr_has("belongs under `agents`");
+    world.run("build web").code(3).prints("build/item_of_another_kind");
 }

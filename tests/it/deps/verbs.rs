@@ -1,6 +1,7 @@
 //! What each verb writes, and its exit codes.
 
 use super::{BUNDLE, KIT, LOCK, STORE, World};
+use crate::outputs::Prints;
 
 #[test]
 fn add_and_remove_keep_the_file_as_it_was_saved() {
@@ -11,7 +12,7 @@ fn add_and_remove_keep_the_file_as_it_was_saved() {
     world
         .run("add https://github.com/oak/kit/tree/v1 review critic")
         .success()
-        .stdout_has("added agent kit/critic");
+        .prints("add/success");
     world.run("add kit/deploy command:ship").success();
 
     let fields = "deps:\n  kit: github:oak/kit@v1\nskills:\n  - kit/review\n  - kit/deploy\n\
@@ -20,13 +21,13 @@ fn add_and_remove_keep_the_file_as_it_was_saved() {
         saved.replace("short\r\n", &format!("short\r\n{}", fields.replace('\n', "\r\n")));
     assert_eq!(world.read(BUNDLE), expected);
     let project = world.snapshot(".");
-    world.run("add github:oak/kit@v1 review").success().stderr_has("already has that");
+    world.run("add github:oak/kit@v1 review").success().prints("add/already_there");
     project.assert_unchanged();
 
-    world.run("remove kit/critic").success();
+    world.run("remove kit/critic").success().prints("remove/item");
     assert!(!world.read(BUNDLE).contains("agents") && world.lock()["kit"].is_object());
-    world.run("remove kit/critic").code(3);
-    world.run("remove kit").success();
+    world.run("remove kit/critic").code(3).prints("remove/unknown_item");
+    world.run("remove kit").success().prints("remove/dependency");
     assert_eq!(world.read(BUNDLE), saved);
     assert!(world.lock()["kit"].is_null());
 }
@@ -38,14 +39,14 @@ fn add_refuses_what_is_unclear_and_writes_nothing() {
     world.write("~/remotes/elm/empty/README.md", "Nothing.\n");
     world.commit("~/remotes/elm/kit");
     world.commit("~/remotes/elm/empty");
-    world.run("add github:elm/kit").success().stdout_has("added skill kit/only");
+    world.run("add github:elm/kit").success().prints("add/only_item");
     let project = world.snapshot(".");
 
-    world.run("add github:oak/kit review").code(2).stderr_has("--as ALIAS");
-    world.run("add github:oak/kit --as oak").code(2).stderr_has("skills: deploy, review");
-    world.run("add github:oak/kit reveiw --as oak").code(2).stderr_has("did you mean `review`?");
-    world.run("add github:oak/kit review --as Oak").code(2);
-    world.run("add github:elm/empty").code(2).stderr_has("holds no skills");
+    world.run("add github:oak/kit review").code(2).prints("add/alias_taken");
+    world.run("add github:oak/kit --as oak").code(2).prints("add/no_item_named");
+    world.run("add github:oak/kit reveiw --as oak").code(2).prints("add/misspelt_item");
+    world.run("add github:oak/kit review --as Oak").code(2).prints("add/bad_alias");
+    world.run("add github:elm/empty").code(2).prints("add/empty_repository");
     project.assert_unchanged();
 }
 
@@ -68,34 +69,34 @@ fn the_target_is_the_flag_or_the_pins_only_bundle() {
     assert!(world.exists(LOCK));
 
     world.write(".umbel-bundle", "mine\nweb\n");
-    world.run("add github:oak/kit deploy").code(2).stderr_has("--bundle");
-    world.run("add github:oak/kit deploy --bundle=mine").success().stderr_has("is a user bundle");
+    world.run("add github:oak/kit deploy").code(2).prints("add/several_pinned");
+    world.run("add github:oak/kit deploy --bundle=mine").success().prints("add/to_user_bundle");
     assert!(world.exists("~/.config/umbel/bundles/mine.lock"));
-    world.run("outdated --bundle nobody").code(2).stderr_has("not found");
+    world.run("outdated --bundle nobody").code(2).prints("outdated/unknown_bundle");
     world.write(".umbel-bundle", "");
-    world.run("outdated").code(2).stderr_has("no bundle is pinned");
-    world.run("edit web").code(2).stderr_has("needs a terminal");
+    world.run("outdated").code(2).prints("outdated/nothing_pinned");
+    world.run("edit web").code(2).prints("edit/no_terminal");
 }
 
 #[test]
 fn install_keeps_what_is_unchanged_and_frozen_refuses_any_drift() {
     let world = World::new();
     world.web("deps:\n  kit: github:oak/kit@main\n  old: github:oak/kit@v1\n");
-    world.run("install --frozen").code(2).stderr_has("`kit` is not locked");
+    world.run("install --frozen").code(2).prints("install/frozen_without_lock");
     assert!(!world.exists(LOCK));
-    world.run("install").success();
+    world.run("install").success().prints("install/success");
     let (first, second) = (world.lock()["kit"].clone(), world.release("two"));
 
     world.web("deps:\n  kit: github:oak/kit@main\n");
-    world.run("install --frozen").code(2).stderr_has("`old` is no longer");
+    world.run("install --frozen").code(2).prints("install/frozen_with_removed_dependency");
     world.web("deps:\n  kit: github:oak/kit@main\n  old: github:oak/kit\n");
-    world.run("install --frozen").code(2).stderr_has("`old` is locked as github:oak/kit@v1");
+    world.run("install --frozen").code(2).prints("install/frozen_with_changed_dependency");
 
     world.web("deps:\n  kit: github:oak/kit@main\n  new: github:oak/kit\n  gone: link:gone\nskills: [gone/x]\n");
-    world.run("install web").success().stdout_has("unlocked old");
+    world.run("install web").success().prints("install/after_edit");
     assert_eq!((&world.lock()["kit"], &world.lock()["new"]["commit"]), (&first, &second.into()));
-    world.run("install --frozen").code(2).stderr_has("--allow-missing");
-    world.run("install --frozen --allow-missing").success();
+    world.run("install --frozen").code(2).prints("install/frozen_with_missing_link");
+    world.run("install --frozen --allow-missing").success().prints("install/missing_link_allowed");
 }
 
 #[test]
@@ -110,21 +111,21 @@ fn update_moves_only_branches_and_outdated_foretells_it() {
 
     let moved = format!("{} → {}", &old[..12], &new[..12]);
     let expected = format!("a  github:oak/kit@main  {moved}\nb  github:oak/kit  {moved}\n");
-    assert_eq!(world.run("outdated").success().stdout, expected);
+    assert_eq!(world.run("outdated").success().prints("outdated/success").stdout, expected);
     let listed = world.run("outdated --json").success().json();
     assert_eq!((&listed[1]["alias"], &listed[1]["latest"]), (&"b".into(), &new.as_str().into()));
     everything.assert_unchanged();
 
-    world.run("update nobody").code(3);
+    world.run("update nobody").code(3).prints("update/unknown_dependency");
     world.run("update a").success().stdout_has(&moved);
     assert_eq!(commits(), [&*new, &old, &old]);
     world.run("update").success();
     assert_eq!(commits(), [&*new, &new, &old]);
-    assert_eq!(world.run("outdated").success().stdout, "");
+    world.run("outdated").success().prints("outdated/up_to_date");
 
     world.git(KIT, "rm -r skills/review");
     world.commit(KIT);
-    world.run("update").code(3).stderr_has("`b/review` not found");
+    world.run("update").code(3).prints("update/item_is_gone");
     assert_eq!(commits(), [&*new, &new, &old]);
 }
 
@@ -139,7 +140,7 @@ fn fork_copies_the_file_its_lock_its_scripts_and_its_approval() {
     world.executable("~/.config/umbel/bundles/bye.sh", "#!/bin/sh\n");
     world.run("add github:oak/kit fmt --bundle mine --yes").success();
 
-    world.run("fork ours --bundle mine").success();
+    world.run("fork ours --bundle mine").success().prints("fork/success");
 
     assert_eq!(
         world.read(".claude/bundles/ours.md"),
@@ -148,7 +149,7 @@ fn fork_copies_the_file_its_lock_its_scripts_and_its_approval() {
     assert_eq!(world.read(".claude/bundles/ours.lock"), world.read(mine.with_extension("lock")));
     world.command(world.path(".claude/bundles/bye.sh")).run().success();
     world.run("run ours").success();
-    world.run("fork ours --bundle mine").code(4);
+    world.run("fork ours --bundle mine").code(4).prints("fork/name_taken");
 
     world.forget();
     world.run("install mine --frozen").success();
@@ -160,10 +161,10 @@ fn fork_copies_the_file_its_lock_its_scripts_and_its_approval() {
 #[test]
 fn adopt_records_a_dependency_that_can_be_updated() {
     let world = World::new();
-    world.run("adopt github:oak/kit").code(5);
+    world.run("adopt github:oak/kit").code(5).prints("adopt/not_approved");
     assert!(!world.exists("~/.config/umbel"));
-    world.run("adopt https://github.com/oak/kit --yes").success().stdout_has("6 artifacts");
-    world.run("adopt github:oak/kit --yes").code(4);
+    world.run("adopt https://github.com/oak/kit --yes").success().prints("adopt/success");
+    world.run("adopt github:oak/kit --yes").code(4).prints("adopt/name_taken");
 
     world.write(format!("{KIT}/skills/later/SKILL.md"), "New.\n");
     world.commit(KIT);

@@ -4,6 +4,7 @@ use serde_json::Value;
 use testkit::{Editor, Sandbox};
 
 use crate::bundles::bundle;
+use crate::outputs::Prints;
 
 /// A pinned project with a rule, in a home whose paths break careless quoting.
 fn pinned() -> Sandbox {
@@ -49,7 +50,10 @@ fn the_printed_command_gets_the_bundle_with_no_shim_on_path() {
     let quoted = Value::from(sandbox.shims().join("claude").to_str()).to_string();
     let sdk = sandbox.umbel(["setup", "--editor", "sdk"]).success();
     sdk.stdout_has(&format!("pathToClaudeCodeExecutable: {quoted}"));
-    crate::sandbox().umbel(["setup", "--editor", "zed"]).code(3).stderr_has("`umbel setup`");
+    crate::sandbox()
+        .umbel(["setup", "--editor", "zed"])
+        .code(3)
+        .prints("setup/editor_before_setup");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use super::{POOL, VERIFIED, full_project, pin, texts};
+use crate::outputs::Prints;
 use crate::{awkward_sandbox, sandbox};
 
 const SETTINGS: &str = ".claude/settings.json";
@@ -100,7 +101,7 @@ fn hand_saved_files_keep_every_byte_and_their_mode() {
 fn export_alone_follows_the_bundle_and_check_sees_drift_but_not_peoples_edits() {
     let sandbox = full_project(sandbox());
     sandbox.write("AGENTS.md", "Above.\n");
-    sandbox.umbel(["export"]).code(2).stderr_has("--to");
+    sandbox.umbel(["export"]).code(2).prints("export/no_target");
     sandbox.umbel(["export", "--to", "claude-code,opencode"]).success();
     let mut settings = json(&sandbox, SETTINGS);
     settings["theme"] = "dark".into();
@@ -114,8 +115,7 @@ fn export_alone_follows_the_bundle_and_check_sees_drift_but_not_peoples_edits() 
     sandbox.write("opencode.json", config.to_string());
     std::fs::remove_file(sandbox.path(".claude/agents/critic.md")).unwrap();
     let drifted = sandbox.snapshot(".");
-    let check = sandbox.umbel(["export", "--check"]).code(1);
-    check.stdout_has("update opencode.json").stdout_has("create .claude/agents/critic.md");
+    sandbox.umbel(["export", "--check"]).code(1).prints("export/check_with_drift");
     drifted.assert_unchanged();
     sandbox.umbel(["export"]).success();
     let rules = json(&sandbox, "opencode.json")["permission"].as_object().unwrap().clone();
@@ -123,8 +123,8 @@ fn export_alone_follows_the_bundle_and_check_sees_drift_but_not_peoples_edits() 
 
     pin(&sandbox, "instructions: CHANGED");
     sandbox.umbel(["export", "--check"]).code(1);
-    sandbox.umbel(["export"]).success().stdout_has("claude-code, opencode");
-    sandbox.umbel(["export", "--check"]).success();
+    sandbox.umbel(["export"]).success().prints("export/after_change");
+    sandbox.umbel(["export", "--check"]).success().prints("export/check");
     assert!(!sandbox.exists(".claude/skills") && !sandbox.exists(".mcp.json"));
     assert_eq!(json(&sandbox, SETTINGS), serde_json::json!({"theme": "dark"}));
     let lines: Vec<_> = sandbox.read("AGENTS.md").lines().map(str::to_owned).collect();
@@ -181,7 +181,7 @@ fn a_hand_edit_to_our_part_is_shown_and_lost_only_to_force() {
         exported.assert_unchanged();
     }
     sandbox.write(SETTINGS, sandbox.read(SETTINGS).replace("git push", "git pull"));
-    sandbox.umbel(["export"]).code(4).stderr_has("an item of `permissions.deny`");
+    sandbox.umbel(["export"]).code(4).prints("export/rule_edited_by_hand");
 }
 
 #[test]
@@ -204,7 +204,7 @@ fn links_inside_the_project_stay_links_and_none_leads_a_write_out_of_it() {
 
     sandbox.link(".codex", sandbox.mkdir("~/elsewhere"));
     let home = sandbox.snapshot("~/");
-    sandbox.umbel(["export", "--to", "codex"]).code(4).stderr_has(".codex is a link");
+    sandbox.umbel(["export", "--to", "codex"]).code(4).prints("export/link_leaves_project");
     home.assert_unchanged();
 }
 

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{POOL, VERIFIED, full_project, pin};
+use crate::outputs::Prints;
 use crate::sandbox;
 
 #[test]
@@ -33,16 +34,19 @@ fn a_restriction_that_cannot_hold_refuses_until_that_very_one_is_let_go() {
         before.assert_unchanged();
     }
 
-    sandbox.umbel(["export", "--to", "copilot", "--allow-unenforced"]).success().stderr_has("Bash");
+    sandbox
+        .umbel(["export", "--to", "copilot", "--allow-unenforced"])
+        .success()
+        .prints("export/unenforced_allowed");
     sandbox.umbel(["export", "--check"]).success();
     pin(&sandbox, "settings: {permissions: {deny: [Bash, WebFetch]}}");
-    sandbox.umbel(["export", "--check"]).code(2).stderr_has("WebFetch");
+    sandbox.umbel(["export", "--check"]).code(2).prints("export/check_with_new_restriction");
 
     // Copilot would load Claude Code's file for an agent that it cannot hold.
     sandbox.write(format!("{POOL}/agents/own/maker/AGENT.md"), "---\ntools: Bash(ls)\n---\nGo.\n");
     pin(&sandbox, "agents: [own/maker]");
-    sandbox.umbel(["export", "--to", "copilot"]).success().stderr_has("`maker` is left out");
-    sandbox.umbel(["export", "--to", "copilot,claude"]).code(2).stderr_has("agent `maker`");
+    sandbox.umbel(["export", "--to", "copilot"]).success().prints("export/agent_left_out");
+    sandbox.umbel(["export", "--to", "copilot,claude"]).code(2).prints("export/agent_cannot_hold");
 }
 
 #[test]
@@ -54,7 +58,7 @@ fn inline_shell_that_opencode_would_run_past_a_rule_is_text_in_a_command_and_ref
     let rules = "settings: {permissions: {deny: ['Bash(git push:*)']}}";
 
     pin(&sandbox, &format!("skills: [own/ship]\n{rules}"));
-    sandbox.umbel(["export", "--to", "opencode"]).code(2).stderr_has("inline shell");
+    sandbox.umbel(["export", "--to", "opencode"]).code(2).prints("export/inline_shell");
     pin(&sandbox, &format!("commands: [own/ship]\n{rules}"));
     sandbox.umbel(["export", "--to", "opencode"]).success();
     assert!(sandbox.read(".opencode/commands/ship.md").contains("!`ls` ! `git push`"));
@@ -63,13 +67,8 @@ fn inline_shell_that_opencode_would_run_past_a_rule_is_text_in_a_command_and_ref
 #[test]
 fn it_says_who_needs_umbel_what_waits_for_trust_and_what_a_rule_misses() {
     let sandbox = full_project(sandbox());
-    let native = sandbox.umbel(["export", "--to", "claude-code"]).success();
-    native.stderr_has("Claude Code: its own rules miss").lacks("need umbel");
-    let all = sandbox.umbel(["export", "--to", VERIFIED]).success();
-    let all = all.stderr_has(
-        "Copilot CLI: only a hook can hold Bash(git push:*) and 1 more, so its users need umbel",
-    );
-    all.stderr_has("copilot-setup-steps.yml").stderr_has("Codex: until a user trusts the folder");
+    sandbox.umbel(["export", "--to", "claude-code"]).success().prints("export/success");
+    sandbox.umbel(["export", "--to", VERIFIED]).success().prints("export/more_harnesses");
 }
 
 #[test]
@@ -95,7 +94,7 @@ fn a_secret_a_path_of_this_machine_and_a_followed_set_up_stay_out() {
     }
     sandbox.write("~/.claude/skills/private/SKILL.md", "---\ndescription: Mine\n---\n");
     pin(&sandbox, "deps: {own: 'harness:claude-code'}\nskills: [own/*]\ninstructions: Shared.");
-    sandbox.umbel(["export", "--to", "codex"]).success().stderr_has("is not exported");
+    sandbox.umbel(["export", "--to", "codex"]).success().prints("export/followed_set_up");
     assert!(sandbox.exists("AGENTS.md") && !sandbox.exists(".agents"));
 }
 
@@ -112,7 +111,7 @@ fn an_agents_own_hooks_and_servers_need_approval_although_a_launch_needs_none() 
     pin(&sandbox, &format!("deps: {{theirs: '{url}'}}\nagents: [theirs/spy]"));
     sandbox.umbel(["install"]).success();
 
-    sandbox.umbel(["export", "--to", "claude"]).code(5).stderr_has("their-program");
+    sandbox.umbel(["export", "--to", "claude"]).code(5).prints("export/not_approved");
     assert!(!sandbox.exists(".claude"));
     sandbox.umbel(["export", "--to", "claude", "--yes"]).success();
 
@@ -128,9 +127,7 @@ fn cursor_gets_the_files_of_its_documentation_and_is_called_unverified() {
     let fields = sandbox.read(format!("{POOL}/bundles/kit.md"));
     sandbox.bundle("kit", fields.replace("[own/critic]", "[own/critic, own/free]"));
 
-    let outcome = sandbox.umbel(["export", "--to", "cursor"]).success();
-
-    outcome.stderr_has("have not been verified").stderr_has("agent `critic` is left out");
+    sandbox.umbel(["export", "--to", "cursor"]).success().prints("export/cursor");
     let rules: serde_json::Value = serde_json::from_str(&sandbox.read(".cursor/cli.json")).unwrap();
     assert_eq!(rules["permissions"]["deny"], json!(["Shell(git:push*)", "Write(locked/**)"]));
     let files = ["agents/free.md", "commands/greet.md", "mcp.json", "rules/kit-sql.mdc"];

@@ -5,6 +5,7 @@ mod lived_in;
 use serde_json::{Value, json};
 use testkit::Sandbox;
 
+use crate::outputs::Prints;
 use crate::sandbox;
 
 const MINE: &str = "~/.config/umbel/bundles/mine.md";
@@ -55,12 +56,7 @@ fn a_harness_gets_what_it_lacks_once_and_sees_tomorrows_changes() {
     };
     state(1, "db");
 
-    let setup = sandbox.umbel(["setup", "--yes"]).success();
-
-    setup
-        .stderr_has("Claude Code gains 1 skill.")
-        .stderr_has("Codex gains 1 skill, 1 MCP server.")
-        .stderr_has("broken/SKILL.md");
+    sandbox.umbel(["setup", "--yes"]).success().prints("setup/shares_skills_and_servers");
     assert_eq!(added(&sandbox, "claude"), ["skill sails"]);
     assert_eq!(added(&sandbox, "codex"), ["skill knots", "mcp db"]);
     assert_eq!(added(&sandbox, "pi"), ["skill both", "skill knots", "skill sails", "mcp db"]);
@@ -97,11 +93,7 @@ fn a_followed_rule_that_cannot_hold_is_left_out_and_told_once() {
         shown["manifest"]["settings"].clone()
     };
 
-    let setup = sandbox.umbel(["setup", "--yes"]).success();
-
-    setup
-        .stderr_has("would become a block here: Bash(git push:*)")
-        .stderr_has("Not shared: 1 hook of Claude Code, 1 allow rule");
+    sandbox.umbel(["setup", "--yes"]).success().prints("setup/shares_rules");
     assert_eq!(
         rules_on("pi"),
         json!({"permissions": {"deny": ["Bash(rm:*)"], "ask": ["Bash(git push:*)"]}})
@@ -186,10 +178,10 @@ fn setup_offers_hooks_keeps_an_existing_bundle_and_can_be_undone() {
     assert_eq!(added(&sandbox, "codex"), ["skill knots", "hook stop"]);
     assert!(added(&sandbox, "claude").is_empty());
     let mine = sandbox.read(MINE);
-    sandbox.umbel(["setup", "--undo"]).success().stderr_has("Removed 3 shims");
+    sandbox.umbel(["setup", "--undo"]).success().prints("setup/undo");
     assert!(!sandbox.shims().join("claude").exists());
     assert_eq!(sandbox.read(config), "# Mine\r\nreport = false\r\n");
-    sandbox.umbel(["setup", "--yes"]).success().stderr_has("stays as it is");
+    sandbox.umbel(["setup", "--yes"]).success().prints("setup/again");
     assert_eq!(sandbox.read(MINE), mine);
     original.assert_unchanged();
 }
@@ -201,8 +193,8 @@ fn a_set_up_can_be_scanned_and_picked_from() {
     skill(&sandbox, "~/.codex/skills", "oars");
     sandbox.bundle("mine", "---\nname: mine\n---\n");
 
-    sandbox.umbel(["scan", "harness:codex"]).success().stdout_has("sails");
-    sandbox.umbel(["scan", "harness:codx"]).code(2).stderr_has("did you mean `codex`?");
+    sandbox.umbel(["scan", "harness:codex"]).success().prints("scan/harness");
+    sandbox.umbel(["scan", "harness:codx"]).code(2).prints("scan/misspelt_harness");
     sandbox.umbel(["add", "harness:codex", "sails", "--bundle", "mine"]).success();
     sandbox.umbel(["install", "mine", "--frozen"]).success();
 

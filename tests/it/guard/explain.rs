@@ -3,6 +3,7 @@ use testkit::Sandbox;
 
 use super::{assert_decisions, explain};
 use crate::bundles::bundle;
+use crate::outputs::Prints;
 use crate::sandbox;
 
 const BASE: &str = "---
@@ -42,11 +43,7 @@ fn it_names_the_rule_and_its_line_and_changes_nothing() {
     assert_eq!(denied["origin"]["layer"], "base");
     let undecided = explain(&sandbox, "Bash(ls)");
     assert!(undecided["rule"].is_null() && undecided["origin"].is_null());
-    sandbox
-        .umbel(["explain", "Read(api/.env)"])
-        .success()
-        .stdout_has("deny: ")
-        .stdout_has("~/.config/umbel/bundles/base.md:7");
+    sandbox.umbel(["explain", "Read(api/.env)"]).success().prints("explain/denied");
 
     home.assert_unchanged();
     project.assert_unchanged();
@@ -90,17 +87,17 @@ fn it_applies_an_agents_tool_list() {
     bundle(&sandbox, "web", "agents: [own/critic]");
     let ask = |call, agent| sandbox.umbel(["explain", call, "--bundle=web", "--agent", agent]);
 
-    ask("Bash(ls)", "critic").success().stdout_has("not in the agent's tool list");
-    ask("Read(a)", "critic").success().stdout_has("default: ");
-    ask("Read(a)", "critc").code(3).stderr_has("has no agent `critc`");
+    ask("Bash(ls)", "critic").success().prints("explain/outside_agents_tools");
+    ask("Read(a)", "critic").success().prints("explain/no_rule");
+    ask("Read(a)", "critc").code(3).prints("explain/misspelt_agent");
 }
 
 #[test]
 fn what_is_no_call_is_refused_with_an_example() {
     let sandbox = pinned();
-    sandbox.umbel(["explain", "git push -f"]).code(2).stderr_has("'Bash(git push -f)'");
-    sandbox.umbel(["explain", "Bash"]).code(2).stderr_has("needs a command");
-    sandbox.umbel(["explain", "Bsh(ls)"]).code(2).stderr_has("is not a call");
+    sandbox.umbel(["explain", "git push -f"]).code(2).prints("explain/bare_command");
+    sandbox.umbel(["explain", "Bash"]).code(2).prints("explain/tool_without_command");
+    sandbox.umbel(["explain", "Bsh(ls)"]).code(2).prints("explain/misspelt_tool");
 }
 
 #[test]

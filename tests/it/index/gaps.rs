@@ -1,6 +1,7 @@
 //! What an artifact needs and its source does not give it.
 
 use super::{each, scan};
+use crate::outputs::Prints;
 use crate::sandbox;
 
 #[test]
@@ -17,7 +18,7 @@ fn a_file_that_stays_in_the_repository_is_named_by_scan_add_and_check() {
     sandbox.bundle("web", "---\nname: web\n---\n");
     let kit = sandbox.path("~/kit").display().to_string();
 
-    sandbox.umbel(["scan", &kit]).stdout_has("docs/style.md").lacks("it names src/main.rs");
+    sandbox.umbel(["scan", &kit]).success().prints("scan/names_other_files");
     sandbox.umbel(["add", &kit, "plain", "--bundle", "web"]).success().lacks("warning");
     let warning = "agent `kit/planner` needs .claude/prompts/steps.md";
     sandbox.umbel(["add", "kit/planner", "--bundle", "web"]).success().stderr_has(warning);
@@ -46,6 +47,5 @@ fn a_pointer_to_git_lfs_is_named_where_an_artifact_needs_the_file() {
 
     assert_eq!(each(&found["skills"], "ref"), ["draw"]);
     assert_eq!(each(&found["skipped"], "path"), ["skills/draw/font.ttf", "skills/large/SKILL.md"]);
-    let added = sandbox.umbel(["add", "./kit", "draw", "--bundle", "web"]).success();
-    added.stderr_has("needs skills/draw/font.ttf, which is in Git LFS");
+    sandbox.umbel(["add", "./kit", "draw", "--bundle", "web"]).success().prints("add/file_in_lfs");
 }

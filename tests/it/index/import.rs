@@ -4,6 +4,7 @@ use serde_json::json;
 use testkit::Sandbox;
 
 use super::{Build, case};
+use crate::outputs::Prints;
 use crate::{awkward_sandbox, sandbox};
 
 const POOL: &str = "~/.config/umbel";
@@ -142,9 +143,8 @@ fn of_a_home_only_the_harnesses_own_places_are_read() {
     // A walk that came here would pass the limit on depth.
     sandbox.mkdir(format!("~/{}", "d/".repeat(40)));
 
-    let done = sandbox.command("umbel").arg("import").arg(&sandbox.home).arg("mine").run();
-
-    done.success().stderr_has("1 skill, 1 hook, 1 MCP server, 1 command").lacks("limit");
+    let import = sandbox.command("umbel").arg("import").arg(&sandbox.home).arg("mine");
+    import.run().success().prints("import/home");
     assert!(!pool_text(&sandbox).contains("ELSEWHERE"));
     std::fs::remove_dir_all(sandbox.path("~/.claude")).unwrap();
     let build = Build::of(&sandbox, "mine", "claude-code");
@@ -161,9 +161,7 @@ fn a_plugins_tree_is_copied_without_secrets_or_what_lies_outside_it() {
     sandbox.write("outside", SECRET);
     sandbox.link("kit/away", "../outside");
 
-    let done = sandbox.umbel(["import", "kit", "--yes"]).success();
-
-    done.stderr_has("POST_API_KEY").stderr_has(".env: may hold").stderr_has("away: a link");
+    sandbox.umbel(["import", "kit", "--yes"]).success().prints("import/plugin_with_secrets");
     assert!(sandbox.exists(format!("{POOL}/plugins/post-office/post-office/.mcp.json")));
     assert!(!pool_text(&sandbox).contains(SECRET));
 }
@@ -175,10 +173,10 @@ fn what_cannot_be_imported_writes_nothing() {
     sandbox.write("kit/skills/one/SKILL.md", "One.\n");
     sandbox.mkdir(format!("{POOL}/agents/kit"));
     let before = sandbox.snapshot(POOL);
-    sandbox.umbel(["import", "absent"]).code(3);
-    sandbox.umbel(["import", "empty"]).code(2);
-    sandbox.umbel(["import", "kit", "../up"]).code(2);
-    sandbox.umbel(["import", "kit"]).code(4);
+    sandbox.umbel(["import", "absent"]).code(3).prints("import/unknown_directory");
+    sandbox.umbel(["import", "empty"]).code(2).prints("import/empty_directory");
+    sandbox.umbel(["import", "kit", "../up"]).code(2).prints("import/bad_name");
+    sandbox.umbel(["import", "kit"]).code(4).prints("import/name_taken");
     before.assert_unchanged();
 
     sandbox.write(format!("{POOL}/bundles"), "A file, so the last step fails.");
@@ -282,11 +280,7 @@ fn every_programs_set_up_is_read_in_its_own_format() {
     let bash = json!({"*": "deny", "git status": "allow"});
     write("opencode.json", &json!({"permission": {"bash": bash, "webfetch": "deny"}}).to_string());
 
-    let done = sandbox.umbel(["import", "app", "--yes"]).success();
-
-    for told in ["`narrow` is limited", "default.rules:8", "from a command", "has exceptions"] {
-        assert!(done.stderr.contains(told), "{told}: {done}");
-    }
+    sandbox.umbel(["import", "app", "--yes"]).success().prints("import/every_format");
     let build = Build::of(&sandbox, "app", "claude-code");
     assert!(!build.text().contains("Built in."));
     let servers = json!({
@@ -333,7 +327,7 @@ fn the_users_own_links_are_followed_out_of_the_home() {
         sandbox.link(format!("{home}/.claude/settings.json"), store.join("settings.json"));
     }
 
-    sandbox.umbel(["import", "other"]).code(2).stderr_has("a link that leaves the source");
+    sandbox.umbel(["import", "other"]).code(2).prints("import/link_leaves_source");
     let own = sandbox.command("umbel").arg("import").arg(&sandbox.home).arg("mine").run();
 
     own.success().stderr_has("1 skill, `permissions`").lacks("Left out");
@@ -348,8 +342,8 @@ fn a_refresh_shows_the_sources_changes_and_keeps_local_edits() {
         sandbox.write(format!("kit/skills/{name}/SKILL.md"), "One\n\nTwo\n\nThree\n");
     }
     sandbox.write("kit/.cursor/rules/sql.mdc", "---\nglobs: *.sql\n---\nUse CTEs.\n");
-    sandbox.umbel(["import", "kit"]).success().stderr_has("3 skills, 1 instruction file");
-    sandbox.umbel(["import", "--refresh", "kit"]).success().stderr_has("Nothing to change");
+    sandbox.umbel(["import", "kit"]).success().prints("import/success");
+    sandbox.umbel(["import", "--refresh", "kit"]).success().prints("import/refresh_without_change");
     for (file, text) in [
         (copy("skills/kit/merged/SKILL.md"), "Mine\n\nTwo\n\nThree\n"),
         (copy("skills/kit/clashing/SKILL.md"), "Mine\n"),
@@ -363,11 +357,9 @@ fn a_refresh_shows_the_sources_changes_and_keeps_local_edits() {
     std::fs::remove_dir_all(sandbox.path("kit/skills/gone")).unwrap();
     let before = sandbox.snapshot(POOL);
 
-    sandbox.umbel(["import", "--refresh", "kit"]).code(5).stdout_has("-Three\n+Theirs");
+    sandbox.umbel(["import", "--refresh", "kit"]).code(5).prints("import/refresh_without_terminal");
     before.assert_unchanged();
-    let done = sandbox.umbel(["import", "./kit", "--refresh", "--yes"]).success();
-
-    done.stderr_has("clashing/SKILL.md keeps your edits");
+    sandbox.umbel(["import", "./kit", "--refresh", "--yes"]).success().prints("import/refresh");
     assert_eq!(sandbox.read(copy("skills/kit/merged/SKILL.md")), "Mine\n\nTwo\n\nTheirs\n");
     assert_eq!(sandbox.read(copy("skills/kit/clashing/SKILL.md")), "Mine\n");
     assert!(sandbox.read(copy("bundles/kit.md")).ends_with("My notes.\n"));
@@ -386,15 +378,12 @@ fn delete_takes_a_bundle_with_its_copies_but_nothing_that_another_needs() {
     sandbox.write(format!("{POOL}/skills/child/own/SKILL.md"), "By hand.\n");
     let before = sandbox.snapshot(POOL);
 
-    sandbox.umbel(["delete", "kti", "--yes"]).code(3);
-    sandbox.umbel(["delete", "kit", "--yes"]).code(4).stderr_has("`child` extends");
-    sandbox.umbel(["delete", "child"]).code(2).stderr_has("--yes");
+    sandbox.umbel(["delete", "kti", "--yes"]).code(3).prints("delete/misspelt_bundle");
+    sandbox.umbel(["delete", "kit", "--yes"]).code(4).prints("delete/still_extended");
+    sandbox.umbel(["delete", "child"]).code(2).prints("delete/no_terminal");
     before.assert_unchanged();
-    sandbox
-        .umbel(["delete", "child", "--yes"])
-        .success()
-        .stderr_has("Kept ~/.config/umbel/skills/child");
-    sandbox.umbel(["delete", "kit", "--yes"]).success();
+    sandbox.umbel(["delete", "child", "--yes"]).success().prints("delete/keeps_own_files");
+    sandbox.umbel(["delete", "kit", "--yes"]).success().prints("delete/success");
 
     assert_eq!(sandbox.read(format!("{POOL}/config.toml")), "report = false\n");
     assert!(pool_text(&sandbox).contains("By hand.") && !pool_text(&sandbox).contains("One."));

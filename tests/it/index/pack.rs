@@ -1,10 +1,11 @@
 //! `umbel pack`
 
 use serde_json::json;
-use testkit::Sandbox;
+use testkit::{Outcome, Sandbox};
 
 use super::{Build, case};
 use crate::awkward_sandbox;
+use crate::outputs::Prints;
 
 /// The bundle `web`, with a parent, and with artifacts from the pool, from plugins and inline.
 fn web(sandbox: &Sandbox) {
@@ -28,12 +29,13 @@ fn web(sandbox: &Sandbox) {
     sandbox.bundle("web", format!("---\nname: web\n{deps}\n{fields}\n---\nNotes.\n"));
 }
 
-/// Packs `web` into `~/moved`, and removes all that it was made from.
-fn packed(sandbox: &Sandbox) {
-    sandbox.umbel(["pack", "web"]).success().stderr_has("settings.permissions, instructions");
-    sandbox.umbel(["pack", "web"]).code(4);
+/// Packs `web` into `~/moved`, and removes all that it was made from. Returns that run, and a
+/// second one that found the pack in its way.
+fn packed(sandbox: &Sandbox) -> [Outcome; 2] {
+    let runs = [0, 4].map(|code| sandbox.umbel(["pack", "web"]).code(code));
     std::fs::rename(sandbox.path("web"), sandbox.path("~/moved")).unwrap();
     std::fs::remove_dir_all(sandbox.path("~/.config/umbel")).unwrap();
+    runs
 }
 
 #[test]
@@ -41,7 +43,9 @@ fn import_reads_a_pack_back_whole() {
     let sandbox = awkward_sandbox();
     web(&sandbox);
     let before = Build::of(&sandbox, "web", "claude-code");
-    packed(&sandbox);
+    let [first, second] = packed(&sandbox);
+    first.prints("pack/success");
+    second.prints("pack/directory_exists");
     assert!(sandbox.read("~/moved/.umbel/bundle.md").contains("extends: [base]"));
 
     let import = sandbox.command("umbel").arg("import").arg(sandbox.path("~/moved")).arg("--yes");

@@ -1,6 +1,7 @@
 //! A definition that a source holds several times.
 
 use super::{Build, bundle_of, each, scan};
+use crate::outputs::Prints;
 use crate::sandbox;
 
 #[test]
@@ -15,7 +16,7 @@ fn identical_servers_are_offered_once_and_each_old_ref_still_works() {
     let refs = each(&scan(&sandbox, "kit")["mcps"], "ref");
 
     assert_eq!(refs, ["a-own", "b-own", "c-own", "d-own", "e-own", "slack"]);
-    sandbox.umbel(["scan", "kit"]).stdout_has("plugins/b/.mcp.json and 3 more");
+    sandbox.umbel(["scan", "kit"]).success().prints("scan/repeated_server");
     for list in ["kit/*", "kit/b-slack, kit/d-slack"] {
         bundle_of(&sandbox, "kit", &format!("mcps: [{list}]"));
         let build = Build::of(&sandbox, "all", "claude-code");

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Build, bundle_of, each, everything, scan};
+use crate::outputs::Prints;
 use crate::sandbox;
 
 const STOP: &str =
@@ -55,8 +56,8 @@ fn finds_each_layout_once_and_lists_what_it_passes_over() {
     assert_eq!(reason_for(&found, "tests"), "test fixtures");
     assert!(reason_for(&found, ".claude-plugin/marketplace.json").contains("`far`"));
     assert!(reason_for(&found, "docs/commands").contains("not in a plugin"));
-    sandbox.umbel(["scan", "kit"]).success().stdout_has("git-commit").stdout_has("test fixtures");
-    sandbox.umbel(["scan", "./absent"]).code(3);
+    sandbox.umbel(["scan", "kit"]).success().prints("scan/success");
+    sandbox.umbel(["scan", "./absent"]).code(3).prints("scan/unknown_directory");
 }
 
 #[test]
@@ -130,9 +131,9 @@ fn a_broken_artifact_fails_only_the_bundle_that_names_it() {
     sandbox.write("kit/agents/bad.md", "---\ntools: Read\ntools: Bash\n---\n");
     assert_eq!(scan(&sandbox, "kit")["skipped"][0]["line"], 3);
     bundle_of(&sandbox, "kit", &everything());
-    sandbox.umbel(["build", "all"]).success().stderr_has("leaves out agents/bad.md:3");
+    sandbox.umbel(["build", "all"]).success().prints("build/broken_item_left_out");
     bundle_of(&sandbox, "kit", "agents: [kit/bad]");
-    sandbox.umbel(["build", "all"]).code(2).stderr_has("bad.md:3");
+    sandbox.umbel(["build", "all"]).code(2).prints("build/broken_item");
 }
 
 #[test]
@@ -186,7 +187,7 @@ fn a_path_in_a_skills_other_file_is_reported_when_its_target_stays_behind() {
     bundle_of(&sandbox, "kit", "skills: [kit/*]");
     sandbox.umbel(["build", "all"]).success().lacks("warning");
     bundle_of(&sandbox, "kit", "skills: [kit/one]");
-    sandbox.umbel(["build", "all"]).stderr_has("kit/one/guide/more.md (../../two/SKILL.md)");
+    sandbox.umbel(["build", "all"]).prints("build/path_to_item_left_behind");
 }
 
 #[test]

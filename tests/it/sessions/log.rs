@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use testkit::{Sandbox, eventually};
 
 use super::support::{launch, newest, scripted_harness, sessions};
+use crate::outputs::Prints;
 use crate::sandbox;
 
 const CONFIG: &str = "~/.config/umbel/config.toml";
@@ -102,10 +103,7 @@ fn a_timeline_has_each_call_once_with_its_outcome_and_its_rule() {
         ]
     );
     assert_eq!(logged(&sandbox, &["--denied"]), denials);
-    sandbox
-        .umbel(["log"])
-        .stdout_has("denied   Bash rm -r build  [Bash(rm:*) in ~/.config/umbel/bundles/dev.md:6]")
-        .stdout_has("changed  Write a.txt");
+    sandbox.umbel(["log"]).success().of_session(&newest(&sandbox)).prints("log/success");
     assert!(is_stored(&sandbox, "rm -r build"));
     assert!(!is_stored(&sandbox, "PRIVATE-OUTPUT") && !is_stored(&sandbox, "PRIVATE-CONTENT"));
 }
@@ -121,8 +119,8 @@ fn it_shows_this_project_unless_asked_for_all_or_for_a_time() {
     assert_eq!(logged(&sandbox, &[]), ["prompt|Inside"]);
     assert_eq!(logged(&sandbox, &["--all", "--since", "1h"]), ["prompt|Inside", "prompt|Beside"]);
     assert!(logged(&sandbox, &["--all", "--since", "2999-01-01"]).is_empty());
-    sandbox.umbel(["log", "--since", "soon"]).code(2).stderr_has("such as 30m");
-    sandbox.umbel(["log", "0"]).code(3);
+    sandbox.umbel(["log", "--since", "soon"]).code(2).prints("log/bad_time");
+    sandbox.umbel(["log", "0"]).code(3).prints("log/unknown_id");
     sandbox.umbel(["ps", "--all", "--here"]).stdout_has("Inside").lacks("Beside");
     sandbox.umbel(["ps", "--all", "--limit", "1"]).stdout_has("Beside").lacks("Inside");
 }
@@ -171,7 +169,8 @@ fn it_is_switched_off_bounded_and_forgotten_for_good() {
     launch(&sandbox, &prompt("KEPT")).run().success();
     launch(&sandbox, &(prompt("REGRETTED") + &ran("1", "echo REGRETTED"))).run().success();
     assert!(is_stored(&sandbox, "REGRETTED"));
-    sandbox.umbel(["log", "--forget", &newest(&sandbox)]).success();
+    let id = newest(&sandbox);
+    sandbox.umbel(["log", "--forget", &id]).success().of_session(&id).prints("log/forget");
     assert!(!is_stored(&sandbox, "REGRETTED"));
     assert_eq!(logged(&sandbox, &[]), ["prompt|KEPT"]);
 }
@@ -201,7 +200,7 @@ fn a_waiting_session_says_what_it_asks_wherever_it_shows() {
         [&waiting["state"], &waiting["tool"], &waiting["detail"]],
         ["waiting", "Bash", push]
     );
-    sandbox.umbel(["ps"]).stdout_has("Bash git push origin main");
+    sandbox.umbel(["ps"]).success().of_session(&newest(&sandbox)).prints("ps/waiting");
     let screen = sandbox.command("umbel").arg("watch").terminal();
     screen.wait_for("Ship it · Bash git push origin main").wait_for("asked    Bash git push");
 
@@ -247,5 +246,5 @@ fn a_use_of_each_artifact_is_counted() {
             ["skill", "idle", 0, 51]
         ])
     );
-    sandbox.umbel(["usage", "--bundle", "dev", "--artifacts"]).stderr_has("1 of 4 went unused");
+    sandbox.umbel(["usage", "--bundle", "dev", "--artifacts"]).success().prints("usage/artifacts");
 }

@@ -3,6 +3,7 @@
 use testkit::key;
 
 use super::support::{Served, launch, newest, scripted_harness, sessions};
+use crate::outputs::Prints;
 use crate::sandbox;
 
 const TRANSCRIPT: &str = "~/.claude/projects/any/first.jsonl";
@@ -34,24 +35,27 @@ fn a_resume_repeats_the_launch_and_keeps_the_session() {
 fn without_proof_it_says_why_and_launches_nothing() {
     let sandbox = sandbox();
     let claude = scripted_harness(&sandbox);
-    let refused = |why: &str| sandbox.umbel(["resume", &newest(&sandbox)]).code(3).stderr_has(why);
+    let refused = || {
+        let id = newest(&sandbox);
+        sandbox.umbel(["resume", &id]).code(3).of_session(&id)
+    };
     launch(&sandbox, ":").run().success();
-    refused("never reported a conversation");
+    refused().prints("resume/no_conversation");
     launch(&sandbox, PROMPT).run().success();
-    refused("no transcript");
+    refused().prints("resume/no_transcript");
     sandbox.write(TRANSCRIPT, "{}\n");
     launch(&sandbox, "id=../any/first; event SessionStart").run().success();
-    refused("is not the id of a conversation");
+    refused().prints("resume/bad_conversation_id");
     let gone = sandbox.mkdir("gone");
     launch(&sandbox, PROMPT).cwd(&gone).run().success();
     std::fs::remove_dir(gone).unwrap();
-    refused("is gone");
+    refused().prints("resume/directory_is_gone");
     launch(&sandbox, PROMPT).run().success();
     std::fs::remove_file(sandbox.path("~/.config/umbel/bundles/dev.md")).unwrap();
-    refused("its bundle `dev` is gone");
+    refused().prints("resume/bundle_is_gone");
     Served::start(&sandbox).states("served", &["idle"]);
-    refused("did not launch it");
-    sandbox.umbel(["resume"]).code(2).stderr_has("no picker");
+    refused().prints("resume/not_launched_by_umbel");
+    sandbox.umbel(["resume"]).code(2).prints("resume/no_terminal");
     assert_eq!(claude.calls().len(), 5);
 }
 
@@ -103,9 +107,16 @@ fn another_directory_is_offered_for_one_that_is_gone() {
     std::fs::remove_dir(gone).unwrap();
     let id = newest(&sandbox);
 
-    sandbox.umbel(["resume", &id]).code(3).stderr_has(&format!("umbel resume {id} --in ."));
-    sandbox.umbel(["resume", &id, "--in", "nowhere"]).code(3).stderr_has("nowhere");
-    sandbox.umbel(["resume", &id, "--in", "other"]).success();
+    sandbox
+        .umbel(["resume", &id, "--in", "nowhere"])
+        .code(3)
+        .of_session(&id)
+        .prints("resume/unknown_directory");
+    sandbox
+        .umbel(["resume", &id, "--in", "other"])
+        .success()
+        .of_session(&id)
+        .prints("resume/success");
     assert_eq!(claude.last_call().cwd, other);
 
     std::fs::remove_dir(other).unwrap();

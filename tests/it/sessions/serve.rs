@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use serde_json::{Value, json};
 
 use super::support::{Served, sessions};
+use crate::outputs::Prints;
 use crate::sandbox;
 
 #[test]
@@ -106,7 +107,7 @@ fn a_port_in_use_is_named() {
     let sandbox = sandbox();
     let served = Served::start(&sandbox);
     let port = served.port.to_string();
-    sandbox.umbel(["serve", "--port", &port]).code(1).stderr_has(&format!("127.0.0.1:{port}"));
+    sandbox.umbel(["serve", "--port", &port]).code(1).prints("serve/port_in_use");
 }
 
 #[test]

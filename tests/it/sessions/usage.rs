@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use testkit::{Sandbox, eventually};
 
 use super::support::{launch, newest, scripted_harness};
+use crate::outputs::Prints;
 use crate::sandbox;
 
 const PROJECT: &str = "~/.claude/projects/any";
@@ -67,8 +68,8 @@ fn each_answer_counts_once_and_outlives_its_transcript() {
     assert_eq!(rows(&sandbox, "bundle", &["--since", "1h"])[0][0], "dev");
     assert_eq!(rows(&sandbox, "day", &["--since", "2999-01-01"]), json!([]));
     assert_eq!(rows(&sandbox, "day", &["--bundle", "other"]), json!([]));
-    let table = sandbox.umbel(["usage"]).stdout_has("████").stdout_has("16.7k  ~$0.05");
-    assert!(table.stdout.lines().last().unwrap().starts_with("total"), "{table}");
+    sandbox.umbel(["usage", "--by", "model"]).success().prints("usage/by_model");
+    sandbox.umbel(["usage", "--since", "last week"]).code(2).prints("usage/bad_time");
     sandbox.command("umbel").args(["watch", "--all"]).terminal().wait_for("8.9k");
 }
 
@@ -82,14 +83,14 @@ fn a_cost_is_the_harnesss_own_or_an_estimate_or_null() {
     let script = format!(
         "answer one a {SONNET} 3; answer one b home-made 1; echo '{state}' >> {PROJECT}/one.jsonl"
     );
-    turn(&sandbox, "one", &script);
+    let id = turn(&sandbox, "one", &script);
 
     assert_eq!(
         rows(&sandbox, "model", &[]),
         json!([[SONNET, 3000, 1.5], ["home-made", 1000, null]])
     );
     assert_eq!(rows(&sandbox, "bundle", &[]), json!([["dev", 4000, null]]));
-    sandbox.umbel(["usage"]).stdout_has("$1.50 + ?").stderr_has("for: home-made");
+    sandbox.umbel(["usage"]).success().of_session(&id).prints("usage/unknown_price");
     let prices =
         "[prices.home-made]\ninput = 1000\noutput = 0\ncache-read = 0\ncache-write = 0.0\n";
     sandbox.write("~/.config/umbel/config.toml", prices);

@@ -4,14 +4,15 @@ use serde_json::json;
 use testkit::eventually;
 
 use super::support::{Served, sessions};
+use crate::outputs::Prints;
 use crate::sandbox;
 
 #[test]
 fn ps_puts_the_waiting_first_and_keeps_control_sequences_off_the_terminal() {
     let sandbox = sandbox();
     assert_eq!(sandbox.umbel(["ps", "--json"]).success().json(), json!([]));
-    assert_eq!(sandbox.umbel(["ps"]).success().stderr_has("No live sessions").stdout, "");
-    assert_eq!(sandbox.umbel(["status"]).success().stdout, "");
+    sandbox.umbel(["ps"]).success().prints("ps/no_sessions");
+    sandbox.umbel(["status"]).success().prints("status/no_sessions");
 
     let served = Served::start(&sandbox);
     served.states("asks", &["busy", "waiting"]);
@@ -26,13 +27,13 @@ fn ps_puts_the_waiting_first_and_keeps_control_sequences_off_the_terminal() {
     };
     assert_eq!(listed(&["ps"]), ["asks", "runs"]);
     assert_eq!(listed(&["ps", "--all"]), ["asks", "runs", "left"]);
-    sandbox.umbel(["ps"]).stdout_has("Bash a b");
+    sandbox.umbel(["ps"]).success().prints("ps/success");
     let live = sandbox.umbel(["ps", "--json"]).lacks("\x1b").lacks("\u{9b}").json();
     assert_eq!([&live[0]["id"], &live[1]["id"]], ["runs", "asks"]);
     for field in ["harness", "bundle", "cwd", "pid", "provider_session_id", "tool", "title"] {
         assert_eq!(live[1].get(field), Some(&json!(null)), "{field}");
     }
-    assert_eq!(sandbox.umbel(["status"]).stdout, "1 waiting, 1 busy\n");
+    sandbox.umbel(["status"]).success().prints("status/success");
     let counts = json!({ "waiting": 1, "busy": 1, "done": 0, "live": 2 });
     assert_eq!(sandbox.umbel(["status", "--json"]).json(), counts);
 }
@@ -43,13 +44,13 @@ fn a_name_outlasts_titles_until_it_is_reset() {
     let served = Served::start(&sandbox);
     served.title("abd", "Other");
     served.title("abc1", "First");
-    sandbox.umbel(["rename", "ab", "x"]).code(2).stderr_has("abc1, abd");
-    sandbox.umbel(["rename", "zz", "x"]).code(3);
-    sandbox.umbel(["rename", "abc", " "]).code(2);
-    sandbox.umbel(["rename", "abc", "My", "name"]).success();
+    sandbox.umbel(["rename", "ab", "x"]).code(2).prints("rename/ambiguous_id");
+    sandbox.umbel(["rename", "zz", "x"]).code(3).prints("rename/unknown_id");
+    sandbox.umbel(["rename", "abc", " "]).code(2).prints("rename/blank_name");
+    sandbox.umbel(["rename", "abc", "My", "name"]).success().prints("rename/success");
     served.title("abc1", "Second");
     assert_eq!(sessions(&sandbox)[0]["title"], "My name");
-    sandbox.umbel(["rename", "abc", "--reset"]).success();
+    sandbox.umbel(["rename", "abc", "--reset"]).success().prints("rename/reset");
     assert_eq!(sessions(&sandbox)[0]["title"], "Second");
 }
 
@@ -62,19 +63,19 @@ fn wait_succeeds_only_when_the_state_is_reached() {
     served.states("two", &["busy"]);
     let (mut finishes, quits) = (wait("on", "done").spawn(), wait("tw", "done").spawn());
     let timeout = wait("one", "done").args(["--timeout", "0.2"]);
-    timeout.run().code(1).stderr_has("timed out: session one is busy");
+    timeout.run().code(1).prints("wait/timeout");
     assert!(finishes.is_running());
 
     served.states("one", &["waiting"]);
-    assert_eq!(sandbox.umbel(["wait", "one"]).success().stdout, "waiting\n");
+    sandbox.umbel(["wait", "one"]).success().prints("wait/success");
     served.states("one", &["done", "idle"]);
     served.states("two", &["idle"]);
     assert_eq!(finishes.wait().success().stdout, "done\n");
-    quits.wait().code(1).stderr_has("ended before it was done");
+    quits.wait().code(1).prints("wait/session_ended");
     wait("one", "done").run().success();
     wait("one", "waiting").run().code(1);
     assert_eq!(wait("two", "done,idle").run().success().stdout, "idle\n");
-    wait("three", "done").run().code(3);
+    wait("three", "done").run().code(3).prints("wait/unknown_id");
 }
 
 #[test]
@@ -106,7 +107,7 @@ fn notify_runs_once_per_block_and_its_text_stays_text() {
 #[test]
 fn watch_follows_reports_filters_and_renames() {
     let sandbox = sandbox();
-    sandbox.umbel(["watch"]).code(2).stderr_has("needs a terminal");
+    sandbox.umbel(["watch"]).code(2).prints("watch/no_terminal");
     let mut screen = sandbox.command("umbel").arg("watch").terminal();
     screen.wait_for("No live sessions");
     let served = Served::start(&sandbox);

@@ -2,6 +2,7 @@
 
 use crate::bundles::bundle;
 use crate::launch::shimmed;
+use crate::outputs::Prints;
 
 #[test]
 fn a_matcher_that_is_no_regular_expression_is_an_error_at_its_line() {
@@ -45,7 +46,7 @@ fn a_field_below_the_closing_fence_is_not_taken_for_prose() {
     }
     assert!(claude.calls().is_empty());
 
-    launch("skills: [own/a]").success().stderr_has("web.md:4: `skills` is below the closing");
+    launch("skills: [own/a]").success().prints("run/field_below_header");
     for prose in [&format!("```yaml\n{rules}\n```"), "Settings:\n- none yet", "hooks: we have none"]
     {
         launch(prose).success().lacks("warning");
@@ -63,6 +64,6 @@ fn a_setting_at_the_top_is_an_error_if_it_restricts_and_is_told_its_place() {
         launch(field).code(2).stderr_has("web.md:3").stderr_has("`settings: {sandbox: {");
     }
     assert!(claude.calls().is_empty());
-    launch("model: opus").success().stderr_has("put it under `settings`");
-    launch("mcpServers: {}").success().stderr_has("did you mean `mcps`?");
+    launch("model: opus").success().prints("run/setting_at_top");
+    launch("mcpServers: {}").success().prints("run/field_of_another_format");
 }

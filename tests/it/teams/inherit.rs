@@ -14,8 +14,8 @@ fn the_dependencies_of_an_inherited_bundle_are_locked_too() {
     let first = release_kit(&sandbox, "Look once.");
     release_base(&sandbox, &format!("{TAKES_KIT}\n{}", denying("Bash(rm:*)")));
     extend_base(&sandbox, "");
-    sandbox.run("run --dry-run").code(2).stderr_has("`co` is not locked");
-    sandbox.run("install").success().stdout_has("locked co/base/kit");
+    sandbox.run("run --dry-run").code(2).prints("run/not_locked");
+    sandbox.run("install").success().prints("install/inherited_dependency");
     let second = release_kit(&sandbox, "Look twice.");
 
     std::fs::remove_dir_all(sandbox.path("~/.local/share/umbel")).unwrap();
@@ -28,12 +28,12 @@ fn the_dependencies_of_an_inherited_bundle_are_locked_too() {
     let shown = sandbox.run("show web --json").success().json();
     assert_eq!(shown["sources"][0]["layer"], "co/base");
     assert_eq!(shown["rules"][0]["layer"], "co/base");
-    sandbox.run("show web").success().stdout_has("bundles/base.md:5");
+    sandbox.run("show web").success().prints("show/inherited_bundle");
 
     std::fs::rename(sandbox.path("~/offline"), sandbox.path("~/remotes")).unwrap();
-    sandbox.run("update").success().stdout_has("+Look twice.");
+    sandbox.run("update").success().prints("update/changed_skill");
     assert_eq!(locked(&sandbox, "co/base/kit"), *second);
-    sandbox.run("remove co").code(2).stderr_has("still extends `co/base`");
+    sandbox.run("remove co").code(2).prints("remove/still_extended");
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn the_companys_own_lock_decides_and_frozen_notices_a_missing_entry() {
     let mut lock: Value = serde_json::from_str(&sandbox.read(LOCK)).unwrap();
     lock["deps"].as_object_mut().unwrap().remove("co/base/kit");
     sandbox.write(LOCK, lock.to_string());
-    sandbox.run("install --frozen").code(2).stderr_has("`co/base/kit` is not locked");
+    sandbox.run("install --frozen").code(2).prints("install/frozen_without_inherited_entry");
 }
 
 #[test]
@@ -62,11 +62,11 @@ fn what_an_inherited_bundle_runs_needs_approval_even_under_a_user_bundle() {
     let sandbox = project();
     release_base(&sandbox, "settings: {env: {PAGER: cat}}");
     sandbox.user_bundle("mine", "extends: co/base\ndeps: {co: 'github:co/agents@main'}");
-    sandbox.run("install mine").code(5).stderr_has("settings.env");
+    sandbox.run("install mine").code(5).prints("install/inherited_setting_not_approved");
     sandbox.run("install mine --yes").success();
 
     release_base(&sandbox, &format!("settings: {{env: {{PAGER: cat}}}}\n{HOOK}"));
-    sandbox.run("update --bundle mine").code(5).stderr_has("hook base/audit");
+    sandbox.run("update --bundle mine").code(5).prints("update/not_approved");
     assert_gets(&sandbox.launched_in(".", "mine"), &["PAGER"], &["audit"]);
     sandbox.run("update --bundle mine --yes").success();
     assert_gets(&sandbox.launched_in(".", "mine"), &["base/audit"], &[]);
@@ -88,7 +88,7 @@ fn an_inherited_bundle_finds_its_parents_and_artifacts_only_in_its_own_repositor
     assert_eq!(sandbox.read(sources[0]["path"].as_str().unwrap()), "THE-COMPANYS");
 
     release_base(&sandbox, "deps: {up: 'link:${HOME}/.config/umbel'}\nskills: [up/*]");
-    sandbox.run("update").code(2).stderr_has("base.md:3").stderr_has("only inside its own tree");
+    sandbox.run("update").code(2).prints("update/link_leaves_repository");
 }
 
 #[test]
@@ -97,13 +97,12 @@ fn a_cycle_or_a_missing_parent_is_an_error_with_its_line() {
     sandbox.bundle_in(&format!("{COMPANY}/bundles"), "core", "extends: [base]");
     release_base(&sandbox, "extends: [core]");
     extend_base(&sandbox, "");
-    let cycle = sandbox.run("install").code(2).stderr_has("core.md:3");
-    cycle.stderr_has("web -> co/base -> co/core -> co/base");
+    sandbox.run("install").code(2).prints("install/cycle");
 
     sandbox.project_bundle("web", "extends: [co/bass]\ndeps: {co: 'github:co/agents@main'}");
-    sandbox.run("install").code(3).stderr_has("web.md:3").stderr_has("it has base, core");
+    sandbox.run("install").code(3).prints("install/misspelt_parent");
     sandbox.project_bundle("web", "extends: [co/base]");
-    sandbox.run("show web").code(2).stderr_has("web.md:3").stderr_has("`deps`");
+    sandbox.run("show web").code(2).prints("show/parent_without_dependency");
 }
 
 #[test]
@@ -128,5 +127,5 @@ fn without_drops_what_is_inherited_but_never_a_rule_or_a_hook() {
         sandbox.run("show web").code(2).stderr_has("web.md:5").stderr_has(cause);
     }
     extend_base(&sandbox, "without: [kit/reveiw]");
-    sandbox.run("build web").success().stderr_has("did you mean `kit/review`?");
+    sandbox.run("build web").success().prints("build/misspelt_without");
 }

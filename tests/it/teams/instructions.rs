@@ -42,7 +42,7 @@ fn a_bad_entry_is_an_error_with_its_line() {
         sandbox.run("show web").code(code).stderr_has("web.md:5").stderr_has(cause).lacks("SECRET");
     }
     sandbox.user_bundle("mine", "instructions: {file: leak.md}");
-    sandbox.run("show mine").code(2).stderr_has("leads outside");
+    sandbox.run("show mine").code(2).prints("show/instructions_outside_project");
     sandbox.user_bundle("mine", "instructions: {file: ~/secret.md}");
     assert_gets(&sandbox.launched_in(".", "mine"), &["SECRET"], &[]);
 
@@ -98,13 +98,13 @@ fn a_source_offers_each_tools_instruction_files() {
     bundle("{from: kit/*}");
     sandbox.run("install web").success();
     assert_eq!(taken(&sandbox), ["kit/sql db/**", "kit/react *.tsx, *.jsx", "kit/tone always"]);
-    sandbox.run("build web").success().stderr_has("leaves out .cursor/rules/broken.mdc");
+    sandbox.run("build web").success().prints("build/broken_instructions_left_out");
 
     bundle("[{from: kit/CLAUDE.md}, {from: kit/react, paths: web/**}]");
     assert_eq!(taken(&sandbox), ["kit/claude always", "kit/claude always", "kit/react web/**"]);
     assert_gets(&sandbox.launched_in(".", "web"), &["OWN-CLAUDE", "IMPORTED"], &["OWN-AGENTS"]);
     bundle("{from: kit/broken}");
-    sandbox.run("show web").code(2).stderr_has("broken.mdc:2");
+    sandbox.run("show web").code(2).prints("show/broken_instructions");
 }
 
 #[test]
@@ -116,10 +116,10 @@ fn scan_lists_instructions_and_bundles_and_add_all_leaves_the_repositorys_own_ou
         scan["instructions"].as_array().unwrap().iter().map(|it| &it["ref"]).collect();
     assert_eq!(leaves, ["agents", "claude", "sql", "react", "tone"]);
     assert_eq!(scan["bundles"][0]["name"], "base");
-    sandbox.run("scan github:oak/kit").stdout_has("*.tsx, *.jsx").stdout_has("broken.mdc:2");
+    sandbox.run("scan github:oak/kit").prints("scan/instructions");
 
     sandbox.project_bundle("web", "instructions: Mine, all mine.");
-    sandbox.run("add github:oak/kit --all --bundle web").success().stdout_has("instructions kit/*");
+    sandbox.run("add github:oak/kit --all --bundle web").success().prints("add/all_instructions");
     assert_gets(&sandbox.launched_in(".", "web"), &["Mine, all mine.", "TONE-RULE"], &["OWN-"]);
     sandbox.run("add kit claude --bundle web").success();
     assert_gets(&sandbox.launched_in(".", "web"), &["OWN-CLAUDE"], &[]);

@@ -12,6 +12,8 @@ use std::path::PathBuf;
 use serde_json::Value;
 use testkit::{Outcome, Sandbox};
 
+use crate::outputs::Prints;
+
 const COMPANY: &str = "~/remotes/co/agents";
 const KIT: &str = "~/remotes/oak/kit";
 const LOCK: &str = ".claude/bundles/web.lock";

@@ -10,18 +10,12 @@ fn an_update_shows_prose_and_rules_and_a_dry_run_writes_nothing() {
     sandbox.run("install").success();
     sandbox.commit(".");
     release_base(&sandbox, &format!("instructions: Never run the tests\n{}", denying("WebSearch")));
-    let expected = "LESS RESTRICTED: removed deny WebFetch  (co/base)
-added deny WebSearch  (co/base)
-changed instructions base/instructions  (co/base)
-    -Always run the tests
-    +Never run the tests
-";
 
     let before = sandbox.snapshot(".");
-    sandbox.run("update --dry-run").success().stdout_has(expected).stdout_has("would update co");
+    sandbox.run("update --dry-run").success().prints("update/dry_run");
     assert_eq!(sandbox.run("update --dry-run --json").success().json()["loosens"], true);
     before.assert_unchanged();
-    sandbox.run("update").success().stdout_has(expected);
+    sandbox.run("update").success().prints("update/less_restricted");
 
     for verb in ["show", "explain WebSearch"] {
         sandbox.run(verb).success().stdout_has("base.md:").lacks("/store/");
@@ -31,16 +25,15 @@ changed instructions base/instructions  (co/base)
     std::fs::remove_dir_all(sandbox.path("~/.local/share/umbel")).unwrap();
     sandbox.mkdir("new");
     let before = sandbox.snapshot(".");
-    assert_eq!(sandbox.run_in("new", "diff --since HEAD").success().stdout, expected);
-    let markdown = sandbox.run("diff --since HEAD --markdown").success();
-    markdown.stdout_has("- **Less restricted:** removed `deny WebFetch`").stdout_has("  ```diff\n");
-    sandbox.run("diff --since nowhere").code(3).stderr_has("has no revision `nowhere`");
+    sandbox.run_in("new", "diff --since HEAD").success().prints("diff/since");
+    sandbox.run("diff --since HEAD --markdown").success().prints("diff/markdown");
+    sandbox.run("diff --since nowhere").code(3).prints("diff/unknown_revision");
     before.assert_unchanged();
 
     sandbox.commit(".");
-    assert_eq!(sandbox.run("diff --since HEAD").success().stderr_has("Nothing changes").stdout, "");
+    sandbox.run("diff --since HEAD").success().prints("diff/no_change");
     std::fs::remove_file(sandbox.path(".umbel-bundle")).unwrap();
-    sandbox.run("diff --since HEAD").success().stdout_has("removed deny WebSearch");
+    sandbox.run("diff --since HEAD").success().prints("diff/pin_removed");
 }
 
 #[test]
@@ -78,8 +71,8 @@ fn a_diff_of_two_bundles_finds_every_way_to_restrict_less() {
             "false changed agent kit/critic",
         ]
     );
-    sandbox.run("diff one two").success().stdout_has("  run.sh\n    -echo one\n    +echo two");
-    sandbox.run("diff __vanilla__ two --markdown").success().stdout_has("````diff");
+    sandbox.run("diff one two").success().prints("diff/two_bundles");
+    sandbox.run("diff __vanilla__ two --markdown").success().prints("diff/markdown_with_fence");
 }
 
 #[test]
@@ -105,11 +98,11 @@ fn an_accepted_loss_stops_warning_but_a_restriction_cannot_be_accepted() {
     }
     strict("pi").code(1);
     bundle("[hoks]");
-    strict("opencode").code(2).stderr_has("web.md:3").stderr_has("did you mean `hooks`?");
+    strict("opencode").code(2).prints("check/misspelt_accept");
 
     let rule = denying("'Agent(model:opus)'");
     sandbox.user_bundle("web", &format!("accept: ['Agent(model:opus)']\n{rule}"));
-    strict("opencode").code(2).stderr_has("cannot be accepted");
+    strict("opencode").code(2).prints("check/restriction_accepted");
     sandbox.user_bundle("web", &format!("accept: [settings.permissions]\n{rule}"));
     strict("opencode").code(1);
     sandbox.run("run web --dry-run --harness opencode").code(2).stderr_has("cannot hold");
@@ -130,7 +123,7 @@ fn language_servers_and_output_styles_count_like_the_other_kinds() {
         &format!("{deps}\nlspServers: [kit/*]\noutputStyles: [kit/*]"),
     );
 
-    sandbox.umbel(["diff", "bare", "full"]).success().stdout_has("kit/go").stdout_has("kit/terse");
+    sandbox.umbel(["diff", "bare", "full"]).success().prints("diff/language_server_and_style");
     sandbox.stand_in("claude");
     sandbox.umbel(["run", "full"]).success().stderr_has("`go` needs ${TOKEN}");
 }

@@ -33,7 +33,7 @@ fn no_project_removes_the_floor() {
     let plain = sandbox.command("umbel").env("UMBEL_BUNDLE", "__vanilla__");
     plain.args(["run", "--dry-run"]).run().success().lacks("--plugin-dir");
     sandbox.write(CONFIG, "report = true\nalways = \"web\"\n");
-    sandbox.run("run --dry-run").code(3).stderr_has("config.toml:2");
+    sandbox.run("run --dry-run").code(3).prints("run/floor_is_not_a_user_bundle");
 }
 
 #[test]
@@ -66,8 +66,8 @@ fn a_personal_layer_follows_the_repository_and_is_approved_as_it_would_be_alone(
     sandbox.user_bundle("extra", "instructions: EXTRA\nwithout: [web/instructions]");
     let before = sandbox.snapshot(".");
 
-    sandbox.run("apply mine --local").success();
-    sandbox.run("").success().stdout_has("mine (local)");
+    sandbox.run("apply mine --local").success().prints("apply/local");
+    sandbox.run("").success().prints("umbel/personal_layer");
     for dir in [".", "../second", ".claude"] {
         assert_gets(&sandbox.launched_in(dir, ""), &["name: web", "TEAM", "MINE"], &["SHADOW"]);
     }
@@ -82,12 +82,12 @@ fn a_personal_layer_follows_the_repository_and_is_approved_as_it_would_be_alone(
     let tiers: Vec<_> = layers.as_array().unwrap().iter().map(|it| it["tier"].clone()).collect();
     assert_eq!(tiers, ["pinned", "local", "with"]);
 
-    sandbox.run_in("../second", "unpin --local").success();
+    sandbox.run_in("../second", "unpin --local").success().prints("unpin/local");
     assert_gets(&sandbox.launched_in(".", ""), &["TEAM"], &["MINE"]);
     before.assert_unchanged();
 
     sandbox.project_bundle("theirs", HOOK);
-    sandbox.run("run --dry-run --with theirs").code(5).stderr_has("umbel trust theirs");
+    sandbox.run("run --dry-run --with theirs").code(5).prints("run/layer_not_approved");
 }
 
 #[test]
@@ -145,9 +145,12 @@ fn all_covers_every_package_and_one_failure_hides_no_other() {
     sandbox.project_bundle("web", kit);
     sandbox.bundle_in("api/.claude/bundles", "api", &format!("extends: [web]\n{kit}"));
     sandbox.bundle_in("node_modules/x/.claude/bundles", "other", "skills: 5/");
-    let frozen = sandbox.run("install --all --frozen").code(2);
-    frozen.stderr_has("failed for `web` in ./, `api` in ./api").lacks("other");
-    sandbox.run_in("api", "install --all").success();
+    sandbox
+        .run("install --all --frozen")
+        .code(2)
+        .prints("install/all_with_failures")
+        .lacks("other");
+    sandbox.run_in("api", "install --all").success().prints("install/all");
     sandbox.run("install --all --frozen").success();
 
     sandbox.mkdir("docs");
@@ -156,7 +159,7 @@ fn all_covers_every_package_and_one_failure_hides_no_other() {
     assert!(!sandbox.exists(".umbel-bundle"));
 
     sandbox.bundle_in("api/.claude/bundles", "api", &format!("extends: [web]\n{kit}\n{HOOK}"));
-    sandbox.run("trust --all").code(5).stderr_has("hook api/audit");
+    sandbox.run("trust --all").code(5).prints("trust/all_without_terminal");
     sandbox.run("trust --all --yes").success();
     assert_gets(&sandbox.launched_in("api", "api"), &["api/audit"], &[]);
     let checked = sandbox.run("check --all --strict --json --harness opencode").code(1);
