@@ -42,22 +42,22 @@ impl<'a> Extras<'a> {
     }
 
     /// Prints a table of the instructions, one of the bundles, and one of what cannot be read.
-    pub fn print(&self) {
+    pub fn print(&self, tables: &mut output::Tables) {
         let instructions = self.instructions.entries.iter().map(|entry| {
             vec![entry.leaf.clone(), self.relative(&entry.instruction.file), when(entry)]
         });
-        table(&["INSTRUCTIONS", "FILE", "WHEN"], instructions.collect());
+        tables.print(&["INSTRUCTIONS", "FILE", "WHEN"], instructions.collect());
         let bundles = self.bundles.listings.iter().filter_map(|listing| {
             let description = listing.manifest.as_ref().ok()?.description.clone();
             let file = self.relative(&listing.path);
             Some(vec![listing.name.clone(), file, description.unwrap_or_default()])
         });
-        table(&["BUNDLE", "FILE", "DESCRIPTION"], bundles.collect());
+        tables.print(&["BUNDLE", "FILE", "DESCRIPTION"], bundles.collect());
         let broken = self.broken().map(|(_, file, cause)| {
             let line = cause.location.as_ref().map(|it| format!(":{}", it.line()));
             vec![self.relative(file) + &line.unwrap_or_default(), cause.message.clone()]
         });
-        table(&["UNREADABLE", "REASON"], broken.collect());
+        tables.print(&["UNREADABLE", "REASON"], broken.collect());
     }
 
     /// Adds `instructions` and `bundles` to the object of `scan --json`, and what cannot be read to
@@ -140,12 +140,5 @@ fn when(entry: &InstructionEntry) -> String {
         found if found.is_on_request => "on request".to_owned(),
         found if found.paths.is_empty() => "always".to_owned(),
         found => found.paths.to_string(),
-    }
-}
-
-fn table(header: &[&str], rows: Vec<Vec<String>>) {
-    if !rows.is_empty() {
-        output::line("");
-        output::table(header, rows);
     }
 }

@@ -130,6 +130,33 @@ pub fn table_of_figures(
     }
 }
 
+/// Prints tables one after another, with an empty line between two. One without rows is left out.
+#[derive(Default)]
+pub struct Tables {
+    has_begun: bool,
+}
+
+impl Tables {
+    pub fn print(&mut self, header: &[&str], rows: Vec<Vec<String>>) {
+        if !rows.is_empty() {
+            self.separate();
+            table(header, rows);
+        }
+    }
+
+    /// Prints a line in the place of a table.
+    pub fn line(&mut self, text: impl Display) {
+        self.separate();
+        line(text);
+    }
+
+    fn separate(&mut self) {
+        if std::mem::replace(&mut self.has_begun, true) {
+            line("");
+        }
+    }
+}
+
 fn terminal_width() -> Option<u16> {
     let size = std::io::stdout().is_terminal().then(ratatui::crossterm::terminal::size)?;
     size.ok().map(|(width, _)| width).filter(|width| *width > 0)

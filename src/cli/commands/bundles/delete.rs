@@ -70,8 +70,11 @@ pub fn run(Args { name, yes }: Args, paths: &Paths) -> Result<()> {
     }
     output::note(format!("Deleted {}.", listed(&doomed)));
     if !takes_copies && !copies.is_empty() {
-        let reason = user.map(|it| format!(", which `{}` uses", it.name)).unwrap_or_default();
-        output::note(format!("Kept {}{reason}.", listed(&copies)));
+        let reason = match user {
+            Some(user) => format!("`{}` uses", user.name),
+            None => "may be your own work".to_owned(),
+        };
+        output::note(format!("Kept {}, which {reason}.", listed(&copies)));
     }
     if is_replaced {
         return Ok(());

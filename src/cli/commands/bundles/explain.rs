@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::base::error::{Error, Result};
 use crate::base::paths::Paths;
 use crate::base::printable;
+use crate::base::suggest::did_you_mean;
 use crate::cli::ui::{bundles, output};
 use crate::launch::Workspace;
 use crate::policy::{Anchors, Decision, Guard, Ruling, ToolCall};
@@ -71,8 +72,9 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
     if let Some(agent) = &args.agent
         && !bundle.agents.iter().any(|item| item.name == *agent)
     {
-        return Err(Error::not_found(format!("bundle `{name}` has no agent `{agent}`"))
-            .hint(format!("`umbel show {name}` lists its agents")));
+        let hint = did_you_mean(agent, bundle.agents.iter().map(|item| &*item.name))
+            .unwrap_or_else(|| format!("`umbel show {name}` lists its agents"));
+        return Err(Error::not_found(format!("bundle `{name}` has no agent `{agent}`")).hint(hint));
     }
     let guard = Guard {
         policy: &policy,

@@ -79,6 +79,11 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
         });
         output::table(&["NAME", "DESCRIPTION", "EXTENDS", "PINNED"], rows);
     }
+    if candidates.len() > 1 && catalog.listings.iter().any(|listing| rank(listing) == Some(0)) {
+        output::note(
+            "* is first in the pin, so a launch takes it when there is no terminal to ask on.",
+        );
+    }
     Ok(())
 }
 

@@ -131,7 +131,10 @@ impl<'a> FirstBundle<'a> {
             }
         }
         if !declined.is_empty() {
-            output::note(format!("Not shared: {}. The bundle says how to.", declined.join(", ")));
+            output::note(format!(
+                "Not shared: {}. The bundle's file says how to add them.",
+                declined.join(", ")
+            ));
         }
         Ok(())
     }

@@ -58,12 +58,13 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
 pub fn report(verb: &str, links: &[impl AsRef<Path>], paths: &Paths) {
     let names: Vec<_> =
         links.iter().filter_map(|link| link.as_ref().file_name()?.to_str()).collect();
-    let list = if names.is_empty() { String::new() } else { format!(": {}", names.join(", ")) };
-    output::note(format!(
-        "{verb} {} in {}{list}",
-        output::counted(names.len(), "shim"),
-        paths.abbreviate(&paths.shims())
-    ));
+    let dir = paths.abbreviate(&paths.shims());
+    output::note(match names.len() {
+        0 => format!("There is no shim in {dir}."),
+        count => {
+            format!("{verb} {} in {dir}: {}", output::counted(count, "shim"), names.join(", "))
+        }
+    });
 }
 
 /// Says where the line goes on stderr, and gives the line itself on stdout.

@@ -23,7 +23,7 @@ pub struct Args {
 pub fn run(args: Args, paths: &Paths) -> Result<()> {
     let name = printable::line(&args.title.join(" "));
     if name.is_empty() && !args.reset {
-        return Err(Error::invalid("the title is blank")
+        return Err(Error::invalid("the name is blank")
             .hint("pass --reset to go back to the harness's own title"));
     }
     sessions::with_store(paths, |store| {

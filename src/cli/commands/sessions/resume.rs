@@ -53,9 +53,14 @@ pub fn run(mut args: Args, paths: &Paths) -> Result<()> {
         None => pick(paths)?,
     };
     let dir = match &args.dir {
-        Some(dir) => {
-            Some(fs_err::canonicalize(dir).map_err(|error| Error::not_found(error.to_string()))?)
-        }
+        Some(dir) => Some(fs_err::canonicalize(dir).map_err(|error| {
+            Error::not_found(match error.kind() {
+                std::io::ErrorKind::NotFound => {
+                    format!("there is no directory `{}`", dir.display())
+                }
+                _ => error.to_string(),
+            })
+        })?),
         None => offer_another_dir(&session, paths)?,
     };
     let Resumable { harness, conversation, paths } = prove_in(&session, dir.as_deref(), paths)?;

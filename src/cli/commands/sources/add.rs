@@ -179,5 +179,12 @@ fn contents(index: &Index) -> String {
     let instructions =
         ("instructions", extras.iter().flat_map(Extras::instruction_leaves).collect());
     let lines: String = kinds.into_iter().chain([instructions, plugins]).filter_map(line).collect();
-    format!("it holds{}", if lines.is_empty() { " nothing yet" } else { &lines })
+    format!(
+        "it holds{}",
+        if lines.is_empty() {
+            " nothing yet, but --all also takes what comes later"
+        } else {
+            &lines
+        }
+    )
 }

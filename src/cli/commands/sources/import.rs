@@ -47,13 +47,13 @@ pub fn run(mut args: Args, paths: &Paths) -> Result<()> {
     }
     let dir = paths.cwd.join(&args.dir);
     if !dir.is_dir() {
-        return Err(Error::not_found(format!("there is no directory {}", args.dir.display()))
+        return Err(Error::not_found(format!("there is no directory `{}`", args.dir.display()))
             .hint("for a repository, use `umbel adopt`"));
     }
     let found = Found::survey(&dir, &workspace.setup())?;
     if found.is_empty() {
         report_left_out(&found, paths);
-        return Err(Error::invalid(format!("{} holds nothing to import", args.dir.display()))
+        return Err(Error::invalid(format!("`{}` holds nothing to import", args.dir.display()))
             .hint("name a plugin, a pack, a project or your home directory"));
     }
     let name = args.name.map_or_else(|| found.name(), Ok)?;

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::base::credentials;
 use crate::base::error::Result;
 use crate::base::parallel::in_parallel;
 use crate::base::paths::Paths;
@@ -51,13 +52,17 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
         output::json(&entries.collect::<Vec<_>>());
         return outcome;
     }
+    let (mut alias_width, mut coordinate_width) = (0, 0);
+    for (dep, ..) in &moved {
+        alias_width = alias_width.max(dep.alias.chars().count());
+        coordinate_width =
+            coordinate_width.max(credentials::masked(&dep.coordinate).chars().count());
+    }
     for (dep, old, new) in &moved {
+        let (alias, coordinate) = (&dep.alias, credentials::masked(&dep.coordinate));
+        let (old, new) = (old.short(), new.short());
         output::line(format!(
-            "{}  {}  {} → {}",
-            dep.alias,
-            dep.coordinate,
-            old.short(),
-            new.short()
+            "{alias:alias_width$}  {coordinate:coordinate_width$}  {old} → {new}"
         ));
     }
     if moved.is_empty() && outcome.is_ok() {

@@ -53,11 +53,12 @@ fn not_listed(manifest: &Manifest, what: &str) -> Error {
     let known = manifest.references().map(|(_, reference)| reference);
     let known = known.chain(manifest.deps.keys().map(String::as_str));
     let hint = if Kind::ALL.into_iter().any(|kind| manifest.lists(kind, what)) {
-        Some(format!("it takes all of `{}/*`; `umbel edit` can untick one", source_of(what)))
+        format!("it takes all of `{}/*`; `umbel edit` can untick one", source_of(what))
     } else {
         let inherited = "what it inherits is dropped with `without`, or removed from the parent with --bundle PARENT";
         did_you_mean(what, known)
             .or_else(|| (!manifest.extends.is_empty()).then(|| inherited.to_owned()))
+            .unwrap_or_else(|| format!("`umbel show {}` lists what it holds", manifest.name))
     };
-    Error::not_found(format!("bundle `{}` does not list `{what}`", manifest.name)).hints(hint)
+    Error::not_found(format!("bundle `{}` does not list `{what}`", manifest.name)).hint(hint)
 }

@@ -1,5 +1,7 @@
 //! Implements `umbel scan`, which lists what a repository or directory offers to a bundle.
 
+use std::path::PathBuf;
+
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
@@ -8,6 +10,7 @@ use crate::base::error::{Error, Result};
 use crate::base::inputs::Inputs;
 use crate::base::paths::Paths;
 use crate::cli::ui::instructions::Extras;
+use crate::cli::ui::output::Tables;
 use crate::cli::ui::{output, progress};
 use crate::launch::{Workspace, open_setup};
 use crate::source::marketplace::{Listing, Place};
@@ -40,7 +43,8 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
         }
     };
     if !root.is_dir() {
-        return Err(Error::not_found(format!("there is no directory {}", root.display()))
+        let shown = paths.abbreviate(&root.components().collect::<PathBuf>());
+        return Err(Error::not_found(format!("there is no directory {shown}"))
             .hint("name a directory, or a coordinate such as github:org/repo"));
     }
     report(&Index::scan(&root, &inputs)?, args.json)
@@ -65,25 +69,21 @@ fn print(index: &Index, extras: &Extras<'_>) {
         let summary = located.artifact.summary().chars().take(100).collect();
         vec![kind.to_owned(), leaf.clone(), located.name.clone(), summary]
     });
-    if !index.entries.is_empty() {
-        output::table(&["KIND", "REF", "NAME", "DESCRIPTION"], rows);
-    } else if extras.is_empty() && index.listings.is_empty() {
-        output::line("no skills, agents, hooks, MCP servers or commands found");
+    let mut tables = Tables::default();
+    tables.print(&["KIND", "REF", "NAME", "DESCRIPTION"], rows.collect());
+    if index.entries.is_empty() && extras.is_empty() && index.listings.is_empty() {
+        tables.line("no skills, agents, hooks, MCP servers or commands found");
     }
-    if !index.listings.is_empty() {
-        output::line("");
-        let rows = index.listings.iter();
-        let rows =
-            rows.map(|it| vec![it.name.clone(), place_of(it, index), it.description.clone()]);
-        output::table(&["PLUGIN", "FROM", "DESCRIPTION"], rows);
-    }
-    extras.print();
-    print_skipped(index);
+    let rows = index.listings.iter();
+    let rows = rows.map(|it| vec![it.name.clone(), place_of(it, index), it.description.clone()]);
+    tables.print(&["PLUGIN", "FROM", "DESCRIPTION"], rows.collect());
+    extras.print(&mut tables);
+    print_skipped(index, &mut tables);
 }
 
 /// Prints a row for each skipped path, but one row for many that share a reason and are no loss to
 /// a bundle.
-fn print_skipped(index: &Index) {
+fn print_skipped(index: &Index, tables: &mut Tables) {
     const MAX_ROWS: usize = 3;
     let mut by_reason = IndexMap::<_, Vec<_>>::new();
     for skipped in index.skipped.iter().filter(|it| !index.is_unfetched_listing(it)) {
@@ -97,10 +97,7 @@ fn print_skipped(index: &Index) {
         }
         rows.extend(places.into_iter().map(|place| vec![place, reason.clone()]));
     }
-    if !rows.is_empty() {
-        output::line("");
-        output::table(&["SKIPPED", "REASON"], rows);
-    }
+    tables.print(&["SKIPPED", "REASON"], rows);
 }
 
 fn place_of(listing: &Listing, index: &Index) -> String {

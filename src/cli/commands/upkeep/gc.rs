@@ -23,14 +23,21 @@ pub struct Args {
 pub fn run(args: Args, paths: &Paths) -> Result<()> {
     let builds = build::collect(None, paths)?;
     build::collect_records(paths)?;
-    let mut removed = output::counted(builds, "build");
+
     let collect_checkouts = || progress::store(paths).collect(locks_in_reach(paths)?);
-    match if args.cache_only { Some(0) } else { collect_checkouts()? } {
-        Some(0) => {}
-        Some(checkouts) => removed += &format!(" and {}", output::counted(checkouts, "checkout")),
-        None => output::warning("another umbel is fetching, so the store was left alone"),
+    let checkouts = if args.cache_only { Some(0) } else { collect_checkouts()? };
+    if checkouts.is_none() {
+        output::warning("another umbel is fetching, so the store was left alone");
     }
-    output::note(format!("Removed {removed}."));
+    let removed: Vec<_> = [(builds, "build"), (checkouts.unwrap_or(0), "checkout")]
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, noun)| output::counted(count, noun))
+        .collect();
+    output::note(match removed.is_empty() {
+        true => "Removed no build and no checkout.".to_owned(),
+        false => format!("Removed {}.", removed.join(" and ")),
+    });
     Ok(())
 }
 

@@ -111,8 +111,8 @@ fn print_table(rows: &[Row], since: Millis, sessions: usize) {
     let unused: Vec<_> = rows.iter().filter(|row| row.uses == 0).collect();
     let tokens: usize = unused.iter().filter_map(|row| row.prompt_tokens).sum();
     output::note(format!(
-        "In {} since {}, {} of {} went unused. Those add about {tokens} tokens to every prompt, \
-         not counting servers.",
+        "In {} since {}, {} of {} went unused. Unused items add about {tokens} tokens to \
+         every prompt, not counting servers.",
         output::counted(sessions, "session"),
         day(since),
         unused.len(),
