@@ -166,7 +166,7 @@ impl Walk<'_> {
             return Err(self.past_limit(&format!("{} levels", limits::TREE_DEPTH)));
         }
         self.ancestors.push((found.dev(), found.ino()));
-        for entry in self.inputs.list(dir)? {
+        for entry in Inputs::list_stamped(dir)? {
             if !entry.ends_with(".git") && !self.excluded.contains(&entry) {
                 self.visit(&entry)?;
             }

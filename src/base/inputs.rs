@@ -146,15 +146,18 @@ impl Inputs {
 
     /// Returns the sorted entries of a directory. An absent one has none.
     pub fn list(&self, dir: &Path) -> Result<Vec<PathBuf>> {
-        if self.is_absent(dir) {
-            return Ok(Vec::new());
-        }
+        if self.is_absent(dir) { Ok(Vec::new()) } else { Self::list_stamped(dir) }
+    }
+
+    /// Does what [`Self::list`] does, for a directory that [`Self::metadata`] has just stamped.
+    pub fn list_stamped(dir: &Path) -> Result<Vec<PathBuf>> {
         let entries = match fs_err::read_dir(dir) {
             Err(error) if files::is_absent(&error) => return Ok(Vec::new()),
             entries => entries?,
         };
         let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-        paths.sort();
+        // They differ only in their last names, so the order of their bytes is that of the paths.
+        paths.sort_by(|one, other| one.as_os_str().cmp(other.as_os_str()));
         Ok(paths)
     }
 

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -25,7 +25,7 @@ pub struct FileGatherer<'a> {
     names: &'a [String],
     /// Each source directory that is copied, with its path in the build, such as `roots/kit`.
     places: Vec<(PathBuf, String)>,
-    trees: HashMap<(PathBuf, PathBuf), Rc<Tree>>,
+    trees: HashMap<(PathBuf, PathBuf), Arc<Tree>>,
     pub warnings: Vec<String>,
 }
 
@@ -238,9 +238,9 @@ impl<'a> FileGatherer<'a> {
             for file in &mut tree.files {
                 file.path = Path::new(&place).join(part).join(&file.path).components().collect();
             }
-            self.trees.insert(key.clone(), Rc::new(tree));
+            self.trees.insert(key.clone(), Arc::new(tree));
         }
-        if !payload.carried.iter().any(|tree| Rc::ptr_eq(tree, &self.trees[&key])) {
+        if !payload.carried.iter().any(|tree| Arc::ptr_eq(tree, &self.trees[&key])) {
             payload.carried.push(self.trees[&key].clone());
         }
         Ok(format!("/{place}"))

@@ -1,7 +1,7 @@
 //! Lists every bundle file in reach: the project's, then the user's.
 
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::{Layer, Lookup, Manifest, Project, Scope, Tier};
 use crate::artifact::Links;
@@ -15,7 +15,7 @@ pub struct Listing {
     pub path: PathBuf,
     pub scope: Scope,
     /// The parsed file, or its error. A broken file fails only the commands that need it.
-    pub manifest: Result<Rc<Manifest>>,
+    pub manifest: Result<Arc<Manifest>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -68,7 +68,7 @@ impl Catalog {
         self.listings.iter().find(|listing| listing.name == name)
     }
 
-    pub fn get(&self, name: &str) -> Result<Rc<Manifest>> {
+    pub fn get(&self, name: &str) -> Result<Arc<Manifest>> {
         let listing = self.listing(name).ok_or_else(|| {
             let names = self.listings.iter().map(|listing| &listing.name);
             let hint = did_you_mean(name, names).unwrap_or_else(|| {
@@ -80,7 +80,7 @@ impl Catalog {
     }
 
     /// Lists a bundle's ancestors among these bundles, and then itself. No dependency is opened.
-    pub fn layers(&self, manifest: Rc<Manifest>) -> Result<Vec<Rc<Manifest>>> {
+    pub fn layers(&self, manifest: Arc<Manifest>) -> Result<Vec<Arc<Manifest>>> {
         let layers =
             super::extends::layers(Layer::local(manifest, Tier::Pinned), Some(self), None)?;
         Ok(layers.into_iter().map(|layer| layer.manifest).collect())
@@ -110,7 +110,7 @@ impl Listing {
             Ok(manifest) => manifest.name.clone(),
             Err(_) => text.ok().as_deref().and_then(claimed_name).unwrap_or_else(|| stem(&path)),
         };
-        Self { name, path, scope, manifest: manifest.map(Rc::new) }
+        Self { name, path, scope, manifest: manifest.map(Arc::new) }
     }
 }
 

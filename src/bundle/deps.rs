@@ -4,7 +4,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::instructions::Chosen;
 use super::resolve::Candidate;
@@ -28,7 +28,7 @@ pub(super) struct Opener<'a> {
     pub store: &'a Store,
     pub may_fetch: bool,
     /// The bundle that is being resolved, whose lock must match it exactly.
-    pub requested: &'a Rc<Manifest>,
+    pub requested: &'a Arc<Manifest>,
     /// A lock to use in place of the one beside the requested bundle.
     pub own_lock: Option<&'a Lock>,
 }
@@ -69,7 +69,7 @@ impl Opener<'_> {
     /// match its coordinate, because an ancestor's lock is not this bundle's to repair.
     fn entry(&self, layer: &Layer, alias: &str) -> Result<Locked> {
         let (holder, key) = (&layer.holder, layer.lock_key(alias));
-        let is_requested = Rc::ptr_eq(holder, self.requested);
+        let is_requested = Arc::ptr_eq(holder, self.requested);
         let lock = match self.own_lock.filter(|_| is_requested) {
             Some(lock) => Some(lock.clone()),
             None => read_lock(holder, self.lookup.inputs)?

@@ -7,7 +7,7 @@
 use std::cell::RefCell;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::{Catalog, Edit, Layer, Lookup, Manifest, Place, Scope, Tier, extends, source_of};
 use crate::artifact::Links;
@@ -20,7 +20,7 @@ use crate::source::{Check, Checkout, Coordinate, Lock, Locked, Repository, Revis
 
 #[derive(Clone)]
 pub struct Draft {
-    pub manifest: Rc<Manifest>,
+    pub manifest: Arc<Manifest>,
     pub lock: Lock,
     /// What is on disk, unless the bundle is new.
     pub saved: Option<Saved>,
@@ -28,7 +28,7 @@ pub struct Draft {
 
 #[derive(Clone)]
 pub struct Saved {
-    pub manifest: Rc<Manifest>,
+    pub manifest: Arc<Manifest>,
     pub lock: Option<Lock>,
 }
 
@@ -50,7 +50,7 @@ pub fn read_lock(manifest: &Manifest, inputs: &Inputs) -> Result<Option<Lock>> {
 }
 
 impl Draft {
-    pub fn open(manifest: Rc<Manifest>) -> Result<Self> {
+    pub fn open(manifest: Arc<Manifest>) -> Result<Self> {
         let lock = read_lock(&manifest, &Inputs::default())?;
         let saved = Saved { manifest: manifest.clone(), lock: lock.clone() };
         Ok(Self { manifest, lock: lock.unwrap_or_default(), saved: Some(saved) })
@@ -58,12 +58,12 @@ impl Draft {
 
     /// Starts a draft of a bundle that is not on disk yet.
     pub fn new(path: &Path, scope: Scope, text: &str) -> Result<Self> {
-        let manifest = Rc::new(Manifest::parse(path, scope, text)?);
+        let manifest = Arc::new(Manifest::parse(path, scope, text)?);
         Ok(Self { manifest, lock: Lock::default(), saved: None })
     }
 
     pub fn edit(&mut self, edit: Edit<'_>) -> Result<()> {
-        self.manifest = Rc::new(edit.apply(&self.manifest)?);
+        self.manifest = Arc::new(edit.apply(&self.manifest)?);
         Ok(())
     }
 
@@ -325,7 +325,7 @@ mod tests {
 
     fn open(path: &Path) -> Draft {
         let text = files::read_text(path).unwrap().unwrap();
-        Draft::open(Rc::new(Manifest::parse(path, Scope::User, &text).unwrap())).unwrap()
+        Draft::open(Arc::new(Manifest::parse(path, Scope::User, &text).unwrap())).unwrap()
     }
 
     #[test]

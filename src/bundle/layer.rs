@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -47,7 +47,7 @@ pub struct Place {
 
 #[derive(Clone, Debug)]
 pub struct Layer {
-    pub manifest: Rc<Manifest>,
+    pub manifest: Arc<Manifest>,
     /// The bundle's name. If it comes from a dependency, the alias comes first, as in `co/base`.
     pub name: String,
     /// A parent has the tier of the bundle that extends it.
@@ -56,12 +56,12 @@ pub struct Layer {
     pub upstream: Option<Place>,
     /// The user's or project's bundle that brings it, and whose lock covers its dependencies.
     /// Unless the layer comes from a dependency, that is its own manifest.
-    pub holder: Rc<Manifest>,
+    pub holder: Arc<Manifest>,
 }
 
 impl Layer {
     /// Makes a layer of one of the user's or the project's bundles.
-    pub fn local(manifest: Rc<Manifest>, tier: Tier) -> Self {
+    pub fn local(manifest: Arc<Manifest>, tier: Tier) -> Self {
         Self {
             name: manifest.name.clone(),
             holder: manifest.clone(),

@@ -30,7 +30,7 @@ mod stack;
 mod stray;
 
 use std::path::PathBuf;
-use std::rc::Rc;
+use std::sync::Arc;
 
 pub use self::catalog::{Catalog, Listing};
 pub use self::deps::{linked_dir, locked_repository};
@@ -135,7 +135,7 @@ pub struct Payload {
     pub own: Tree,
     /// The files outside that directory that it refers to, with paths relative to the build's root,
     /// such as `roots/kit/lib.sh`.
-    pub carried: Vec<Rc<Tree>>,
+    pub carried: Vec<Arc<Tree>>,
     /// The carried directory of programs that it calls by name, such as `/roots/kit/bin`.
     pub programs: Option<String>,
 }

@@ -34,8 +34,8 @@ pub fn lookup(kind: Kind, reference: &str, lookup: Lookup<'_>) -> Result<Vec<Can
             .map(|home| home.join(leaf))
             .filter(|dir| lookup.inputs.is_dir(dir))
             .collect();
-        let dir = dirs.iter().find(|dir| has_marker(kind, dir, lookup)).or(dirs.last());
-        let dir = dir.ok_or_else(|| missing(kind, reference, lookup))?;
+        let (last, stronger) = dirs.split_last().ok_or_else(|| missing(kind, reference, lookup))?;
+        let dir = stronger.iter().find(|dir| has_marker(kind, dir, lookup)).unwrap_or(last);
         let reference =
             if leaf.is_empty() { source.to_owned() } else { format!("{source}/{leaf}") };
         let dir: PathBuf = dir.components().collect();

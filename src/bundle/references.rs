@@ -56,6 +56,9 @@ fn names(bundle: &Bundle, mut plugins: HashSet<String>) -> BTreeSet<String> {
             present.insert(format!("{plugin}:{}", origin.written_name));
         }
     }
+    if plugins.is_empty() {
+        return BTreeSet::new();
+    }
     let prompts = bundle.skills.iter().chain(&bundle.commands);
     let bodies = (prompts.map(|item| (&item.origin, &item.artifact.body)))
         .chain(bundle.agents.iter().map(|item| (&item.origin, &item.artifact.body)));

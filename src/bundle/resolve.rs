@@ -1,7 +1,7 @@
 //! Resolves a manifest, or a stack of them, into a [`Bundle`].
 
 use std::path::PathBuf;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::anchor::{FileGatherer, read_own};
 use super::deps::{Deps, Opener};
@@ -69,12 +69,12 @@ impl<'a> Resolver<'a> {
 
     /// Resolves one bundle. Its manifest need not be on disk, but its parents are taken from the
     /// catalog.
-    pub fn resolve(&self, manifest: Rc<Manifest>) -> Result<Bundle> {
+    pub fn resolve(&self, manifest: Arc<Manifest>) -> Result<Bundle> {
         self.resolve_with(manifest, None)
     }
 
     /// Resolves one bundle with `lock`, if given, in place of the lock beside its file.
-    pub fn resolve_with(&self, manifest: Rc<Manifest>, lock: Option<&Lock>) -> Result<Bundle> {
+    pub fn resolve_with(&self, manifest: Arc<Manifest>, lock: Option<&Lock>) -> Result<Bundle> {
         self.assemble(self.gather(Member::pinned(manifest, lock.cloned()))?)
     }
 

@@ -1,7 +1,7 @@
 //! Decides which bundles a launch stacks: the floor, the pinned bundle, and the person's own.
 
 use std::path::PathBuf;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::{Catalog, Lookup, Manifest, Pin, Project, Scope, Tier};
 use crate::base::digest::Digest;
@@ -11,14 +11,14 @@ use crate::source::Lock;
 
 /// Holds one bundle of a stack. Its parents come with it.
 pub struct Member {
-    pub manifest: Rc<Manifest>,
+    pub manifest: Arc<Manifest>,
     pub tier: Tier,
     /// A lock to use in place of the one beside the bundle's file.
     pub lock: Option<Lock>,
 }
 
 impl Member {
-    pub fn pinned(manifest: Rc<Manifest>, lock: Option<Lock>) -> Self {
+    pub fn pinned(manifest: Arc<Manifest>, lock: Option<Lock>) -> Self {
         Self { manifest, tier: Tier::Pinned, lock }
     }
 }

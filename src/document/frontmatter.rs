@@ -50,14 +50,15 @@ pub fn split(text: &str) -> Option<Parts> {
 impl Markdown {
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
         let text = match text.contains('\r') {
-            true => text.replace("\r\n", "\n").replace('\r', "\n"),
-            false => text.to_owned(),
+            true => &text.replace("\r\n", "\n").replace('\r', "\n"),
+            false => text,
         };
-        let origin = Origin::new(path, &text);
+        let origin = Origin::new(path, text);
         let empty = Node { value: Value::Map(Vec::new()), origin: origin.clone(), span: 0..0 };
-        let Some(parts) = split(&text) else {
-            refuse_broken_fence(&text).map_err(|error| error.at(empty.location()))?;
-            return Ok(Self { header: empty, has_header: false, clean_header: None, body: text });
+        let Some(parts) = split(text) else {
+            refuse_broken_fence(text).map_err(|error| error.at(empty.location()))?;
+            let body = text.to_owned();
+            return Ok(Self { header: empty, has_header: false, clean_header: None, body });
         };
         if parts.header.len() > limits::FRONTMATTER_BYTES {
             let limit = limits::size(limits::FRONTMATTER_BYTES as u64);

@@ -2,7 +2,7 @@
 //! reach.
 
 use std::cell::OnceCell;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::own_path;
 use crate::base::config::Config;
@@ -62,7 +62,7 @@ impl<'a> Workspace<'a> {
 
     /// Finds the bundle of this name. If the pin names one that does not exist, the error points
     /// there.
-    pub fn manifest(&self, name: &str) -> Result<Rc<Manifest>> {
+    pub fn manifest(&self, name: &str) -> Result<Arc<Manifest>> {
         self.catalog()?.get(name).map_err(|error| match self.pin() {
             Ok(Some(pin))
                 if self.catalog().is_ok_and(|catalog| catalog.listing(name).is_none())

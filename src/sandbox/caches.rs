@@ -43,7 +43,7 @@ pub fn of_project(project: &Path, paths: &Paths, can_layer: bool) -> Vec<Cache> 
     let caches = CACHES.into_iter().filter_map(|(name, usual, part)| {
         let dir = variable(name).map_or_else(|| home.join(usual), |dir| paths.cwd.join(dir));
         let dir = dir.join(part);
-        let real = dir.canonicalize().ok();
+        let real = dir.exists().then(|| dir.canonicalize().ok()).flatten();
         let is_layered = can_layer && real.as_ref().is_some_and(|dir| !home.starts_with(dir));
         let (dir, substitute) = (real.unwrap_or(dir), private.join(name.to_lowercase()));
         // A cache in the project is writable as it is.

@@ -1,6 +1,6 @@
 //! A plain description of what a session may reach, the same for every mechanism.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
@@ -29,7 +29,7 @@ impl Access {
         matches!(self, Self::Write | Self::Private)
     }
 
-    /// Whether what really is at the path cannot be seen.
+    /// Reports whether what really is at the path cannot be seen.
     pub fn is_covered(self) -> bool {
         matches!(self, Self::Hidden | Self::Denied | Self::Unreachable)
     }
@@ -64,12 +64,12 @@ impl Confinement {
         nearest.copied().unwrap_or(Access::ReadOnly)
     }
 
-    /// The access that a path would have without an entry of its own.
+    /// Returns the access that a path would have without an entry of its own.
     pub fn access_around(&self, path: &Path) -> Access {
         path.parent().map_or(Access::ReadOnly, |parent| self.access(parent))
     }
 
-    /// The entries strictly below a directory.
+    /// Yields the entries strictly below a directory.
     pub fn below<'a>(&'a self, dir: &'a Path) -> impl Iterator<Item = (&'a Path, Access)> {
         let after = self.paths.range::<Path, _>((Bound::Excluded(dir), Bound::Unbounded));
         let inside = after.take_while(move |(path, _)| path.starts_with(dir));
@@ -117,9 +117,14 @@ impl Confinement {
             .iter()
             .filter(|(_, access)| !access.is_writable() && **access != Access::Unreachable);
         let above = closed.filter_map(|(path, _)| path.parent());
-        let all = above.chain(self.links.iter().map(PathBuf::as_path)).flat_map(Path::ancestors);
-        all.filter(|path| !self.paths.contains_key(*path) && self.access(path).is_writable())
-            .collect()
+        let (mut seen, mut pinned) = (HashSet::new(), BTreeSet::new());
+        for start in above.chain(self.links.iter().map(PathBuf::as_path)) {
+            let unseen = start.ancestors().take_while(|path| seen.insert(path.as_os_str()));
+            let is_open =
+                |path: &&Path| !self.paths.contains_key(*path) && self.access(path).is_writable();
+            pinned.extend(unseen.filter(is_open));
+        }
+        pinned
     }
 
     /// Describes the confinement as JSON, for `--dry-run`.

@@ -105,8 +105,7 @@ pub struct Entered {
 impl Sandbox {
     /// Works out what to confine. It writes nothing.
     pub fn plan(request: &Request<'_>, session: SessionDir) -> Result<Self> {
-        let mechanism = Mechanism::detect();
-        let (confinement, mut warnings) = plan::plan(request, &session, &mechanism)?;
+        let (mechanism, confinement, mut warnings) = plan::plan(request, &session)?;
         let mut unenforced = match mechanism {
             #[cfg(target_os = "linux")]
             Mechanism::Landlock { closes_sockets } => {

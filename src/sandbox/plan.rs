@@ -45,12 +45,12 @@ struct Planner<'a> {
     home: PathBuf,
 }
 
-/// Plans the confinement, and returns it with warnings about what the user may not expect.
+/// Plans the confinement for this machine's mechanism. It returns both, with warnings about what
+/// the user may not expect.
 pub fn plan(
     request: &Request<'_>,
     session: &SessionDir,
-    mechanism: &Mechanism,
-) -> Result<(Confinement, Vec<String>)> {
+) -> Result<(Mechanism, Confinement, Vec<String>)> {
     let home = real_path(&request.paths.home);
     let mut planner =
         Planner { request, confinement: Confinement::default(), warnings: Vec::new(), home };
@@ -64,20 +64,23 @@ pub fn plan(
     let unwritable = recipe.unwritable.iter().map(|pattern| (pattern, Access::ReadOnly));
     let unreadable = recipe.unreadable.iter().map(|pattern| (pattern, Access::Denied));
     let search = Search::new(&anchors, unwritable.chain(unreadable));
-    let matches_at_each_access = *mechanism == Mechanism::Seatbelt;
+    // Seatbelt takes the patterns themselves, so nothing needs to be searched for.
+    let matches_at_each_access = cfg!(target_os = "macos");
     if matches_at_each_access {
         planner.confinement.patterns = search.patterns();
     }
     let find = || if matches_at_each_access { Ok(search.literal_paths()) } else { search.run() };
     // The search takes as long as all these steps, and needs none of them.
-    let (denied, ()) = both(find, || {
+    let (denied, mechanism) = both(find, || {
+        let mechanism = Mechanism::detect();
         planner.limit_network();
         planner.open_temporary_dirs();
-        planner.open_caches(mechanism);
+        planner.open_caches(&mechanism);
         planner.open_project_and_state();
         planner.protect_what_runs_later();
         planner.hide_credentials_and_sockets();
         planner.apply_allowances();
+        mechanism
     });
     planner.apply_denials(denied?);
     planner.open_own_dirs(session);
@@ -85,7 +88,7 @@ pub fn plan(
     let Planner { mut confinement, warnings, .. } = planner;
     confinement.simplify();
     confinement.denied_variables.clone_from(&request.recipe.settings.denied_variables);
-    Ok((confinement, warnings))
+    Ok((mechanism, confinement, warnings))
 }
 
 impl Planner<'_> {
@@ -170,7 +173,8 @@ impl Planner<'_> {
         protected.extend(links_in(&paths.user_bundles()).chain([paths.config_file()]));
         let footprints = || others.iter().chain([footprint]);
         protected.extend(footprints().flat_map(|it| it.settings.iter().cloned()));
-        for dir in paths.cwd.ancestors().chain([*project_root]) {
+        let elsewhere = Some(*project_root).filter(|root| !paths.cwd.starts_with(root));
+        for dir in paths.cwd.ancestors().chain(elsewhere) {
             if self.confinement.access(dir).is_writable() {
                 let names = footprints().flat_map(|it| it.project_settings).chain(&[PIN_FILE]);
                 let bundles = Project::bundles_of(dir);
@@ -180,8 +184,9 @@ impl Planner<'_> {
         }
         let repository = git::Repository::around(project_root, paths);
         protected.extend(repository.iter().flat_map(git::Repository::what_runs_later));
-        protected.sort();
-        protected.dedup();
+        // Comparing the bytes is several times as quick as comparing paths name by name.
+        protected.sort_unstable_by(|one, other| one.as_os_str().cmp(other.as_os_str()));
+        protected.dedup_by(|one, other| one.as_os_str() == other.as_os_str());
         for path in protected {
             if let Some(path) = self.follow(&path) {
                 self.confinement.forbid_writing(path);
@@ -330,15 +335,16 @@ impl Planner<'_> {
     }
 }
 
-/// The path with its links followed, as far as it exists.
+/// Returns the path with its links followed, as far as it exists.
 pub fn real_path(path: &Path) -> PathBuf {
-    let real = path.ancestors().find_map(|existing| {
-        Some(existing.canonicalize().ok()?.join(path.strip_prefix(existing).ok()?))
-    });
+    // One question finds a missing path, where resolving it would ask one for each of its names.
+    let mut existing = path.ancestors().filter(|dir| dir.exists());
+    let real =
+        existing.find_map(|dir| Some(dir.canonicalize().ok()?.join(path.strip_prefix(dir).ok()?)));
     real.as_deref().unwrap_or(path).components().collect()
 }
 
-/// The links in a directory, whose targets may lie in a writable place.
+/// Lists the links in a directory, whose targets may lie in a writable place.
 fn links_in(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
     entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_symlink())).map(|it| it.path())

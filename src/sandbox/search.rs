@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::confinement::Access;
 use super::plan::real_path;
 use crate::base::error::{Error, Result};
-use crate::base::parallel::in_runs;
+use crate::base::parallel::for_each_file;
 use crate::policy::{Anchors, PathRule};
 
 /// The most files and directories that one search looks through.
@@ -131,7 +131,7 @@ impl<'a> Search<'a> {
     }
 }
 
-/// The longest run of plain text in the last part of a glob.
+/// Returns the longest run of plain text in the last part of a glob.
 fn clue(glob: &str) -> String {
     let name = glob.rsplit('/').next().unwrap_or_default();
     let before_any_class = name.split(['[', '\\']).next().unwrap_or_default();
@@ -157,30 +157,31 @@ fn walk(
     visit: impl Fn(&std::fs::DirEntry, usize, &mut Found) -> bool + Sync,
 ) -> Result<Walked> {
     let seen = AtomicUsize::new(0);
-    let list = |dirs: &[PathBuf], depth: usize| {
+    let list = |dir: &PathBuf, depth: usize| {
         let mut part = Walked::default();
-        for dir in dirs.iter().take_while(|_| seen.load(Relaxed) <= MAX_ENTRIES) {
-            let entries = std::fs::read_dir(dir).inspect_err(|error| {
-                part.unlisted
-                    .extend((error.kind() == ErrorKind::PermissionDenied).then(|| dir.clone()));
-            });
-            let mut count = 0;
-            for entry in entries.into_iter().flatten().flatten() {
-                count += 1;
-                let is_open = visit(&entry, depth, &mut part.found);
-                if is_open && depth < deepest && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    let is_wanted = |path: &PathBuf| !SKIPPED.iter().any(|it| path.ends_with(it));
-                    part.deeper.extend(Some(entry.path()).filter(is_wanted));
-                }
-            }
-            seen.fetch_add(count, Relaxed);
+        if seen.load(Relaxed) > MAX_ENTRIES {
+            return part;
         }
+        let entries = std::fs::read_dir(dir).inspect_err(|error| {
+            part.unlisted
+                .extend((error.kind() == ErrorKind::PermissionDenied).then(|| dir.clone()));
+        });
+        let mut count = 0;
+        for entry in entries.into_iter().flatten().flatten() {
+            count += 1;
+            let is_open = visit(&entry, depth, &mut part.found);
+            if is_open && depth < deepest && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                let is_wanted = |path: &PathBuf| !SKIPPED.iter().any(|it| path.ends_with(it));
+                part.deeper.extend(Some(entry.path()).filter(is_wanted));
+            }
+        }
+        seen.fetch_add(count, Relaxed);
         part
     };
     let (mut all, mut depth) = (Walked { deeper: vec![base.to_owned()], ..Walked::default() }, 0);
     while !all.deeper.is_empty() {
         depth += 1;
-        for part in in_runs(&std::mem::take(&mut all.deeper), |dirs| list(dirs, depth)) {
+        for part in for_each_file(&std::mem::take(&mut all.deeper), |dir| list(dir, depth)) {
             all.found.extend(part.found);
             all.unlisted.extend(part.unlisted);
             all.deeper.extend(part.deeper);

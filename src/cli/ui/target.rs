@@ -1,6 +1,6 @@
 //! Decides which bundle a verb that edits or locks works on.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::base::error::{Error, Exit, Result};
 use crate::bundle::{Manifest, Scope, VANILLA};
@@ -34,7 +34,7 @@ impl From<NamedTarget> for Target {
 impl Target {
     /// Finds the bundle that was named, or else the pinned one. `UMBEL_BUNDLE` has no say, because
     /// an agent's shell inherits it.
-    pub fn manifest(self, workspace: &Workspace<'_>) -> Result<Rc<Manifest>> {
+    pub fn manifest(self, workspace: &Workspace<'_>) -> Result<Arc<Manifest>> {
         let name = match self.bundle {
             Some(name) => name,
             None => from_pin(workspace)?,
@@ -48,7 +48,7 @@ impl Target {
 
     /// Finds the bundle as `manifest` does, and prints a note if a change would reach beyond this
     /// project.
-    pub fn for_change(self, workspace: &Workspace<'_>) -> Result<Rc<Manifest>> {
+    pub fn for_change(self, workspace: &Workspace<'_>) -> Result<Arc<Manifest>> {
         let is_implied = self.bundle.is_none();
         let manifest = self.manifest(workspace)?;
         if manifest.scope == Scope::User && (is_implied || workspace.pin()?.is_some()) {

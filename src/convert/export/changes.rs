@@ -7,11 +7,12 @@ use std::path::Path;
 use similar::TextDiff;
 
 use super::checkout::{Found, parents};
-use super::intact::fingerprint;
+use super::intact::{Intact, fingerprint};
 use super::manifest::{Manifest, Owned, digest};
 use super::render::{Rendered, Wanted};
 use super::{Export, blocks, keys};
 use crate::base::error::{Error, Result};
+use crate::base::parallel::for_each_file;
 use crate::base::paths::EXPORT_DIR;
 use crate::document::{JsonText, block};
 use crate::harness::Content;
@@ -132,8 +133,8 @@ impl Changes {
 
 impl Export {
     /// Compares the project with what is wanted. With `force`, hand edits to umbel's parts are lost.
-    pub fn changes(&self, rendered: Rendered, force: bool) -> Result<Changes> {
-        let Rendered { mut manifest, files, rivals, intact, .. } = rendered;
+    pub fn changes(&self, rendered: Rendered, intact: &Intact, force: bool) -> Result<Changes> {
+        let Rendered { mut manifest, files, rivals, .. } = rendered;
         let mut wanted = BTreeMap::new();
         for (path, one) in files {
             let real = if intact.has(&path) { path } else { self.checkout.resolve(&path)? };
@@ -149,10 +150,12 @@ impl Export {
         }
         let mut conflicts = self.rivals(rivals, &wanted);
         let mut files = Vec::new();
-        for (path, wanted) in wanted {
-            if let Some(Wanted::File(content)) = &wanted
-                && let Some(owned) = intact.as_wanted(&path, content)
-            {
+        let unchanged = for_each_file(&Vec::from_iter(&wanted), |(path, wanted)| match wanted {
+            Some(Wanted::File(content)) => intact.as_wanted(path, content),
+            _ => None,
+        });
+        for ((path, wanted), unchanged) in wanted.into_iter().zip(unchanged) {
+            if let Some(owned) = unchanged {
                 before.insert(path.clone(), owned.clone());
                 manifest.files.insert(path, owned);
                 continue;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::intact::Intact;
 use super::{Export, Manifest};
 use crate::artifact::Kind;
 use crate::base::error::{Error, Result};
@@ -12,8 +11,8 @@ use crate::bundle::Bundle;
 use crate::harness::kit::layout::own_dir;
 use crate::harness::kit::project::prompts::Placer;
 use crate::harness::{
-    Content, Effect, ExportProfile, ExportedItems, Exporter, Feature, Files, Loss, ProjectView,
-    Restriction, Setting, Setup, render_project,
+    Content, Effect, ExportProfile, ExportedItems, Exporter, Feature, Files, Loss, ProjectPlan,
+    ProjectView, Restriction, Setting, Setup, render_project,
 };
 
 /// Holds all that an export wants. The default wants nothing, and so removes one.
@@ -25,8 +24,6 @@ pub struct Rendered {
     pub(super) files: BTreeMap<String, Wanted>,
     /// The files that must not exist unless they are the export's.
     pub(super) rivals: Vec<String>,
-    /// The files of the last export that nobody has changed.
-    pub(super) intact: Intact,
 }
 
 #[derive(Clone)]
@@ -52,48 +49,27 @@ pub fn render(
     export: &Export,
     setup: &Setup<'_>,
 ) -> Result<Rendered> {
-    let render = || render_targets(bundle, targets, export, setup);
-    // After a kill, the manifest does not say what the files are.
-    let Some(last) = export.finished.as_ref().filter(|_| export.pending.is_none()) else {
-        return render();
-    };
-    let root = setup.project_root;
-    let (intact, rendered) = both(|| Intact::find(root, last), render);
-    Ok(Rendered { intact, ..rendered? })
-}
-
-fn render_targets(
-    bundle: &Bundle,
-    targets: &[&'static dyn Exporter],
-    export: &Export,
-    setup: &Setup<'_>,
-) -> Result<Rendered> {
     let project = ProjectView { setup, targets, read_own: &|file| export.own_text(file) };
     let skill_dirs = project.skill_dirs();
-    let placed = with_paths_placed(bundle, skill_dirs.first().copied().unwrap_or_default());
-    let mut rendered = Rendered::default();
-    let mut files = Files::default();
-    for target in targets {
-        let planned = render_project(*target, &placed, project);
-        files.0.extend(planned.plan.files.0);
-        let blocks = planned.blocks.into_iter();
-        rendered.files.extend(blocks.map(|(file, text)| (file.to_owned(), Wanted::Block(text))));
-        planned.settings.into_iter().for_each(|setting| rendered.add_setting(setting));
-        rendered.rivals.extend(planned.rivals);
-        rendered.reports.push(TargetReport {
-            profile: target.profile(),
-            losses: planned.plan.recipe.losses,
-            restrictions: planned.plan.recipe.restrictions,
-            has_bridged_hooks: planned.has_bridged_hooks,
-        });
-    }
-    for dir in skill_dirs {
-        let mut readers = targets.iter().filter(|it| it.profile().skill_dirs.contains(&dir));
-        let know_dir = readers.all(|target| target.profile().knows_skill_dir);
-        let placer = Placer::new(bundle, dir);
-        for item in &bundle.skills {
-            placer.add_skill(&item.name, item, know_dir, &mut files);
-        }
+    let places = skill_dirs.iter().map(|dir| {
+        let mut readers = targets.iter().filter(|it| it.profile().skill_dirs.contains(dir));
+        (*dir, readers.all(|target| target.profile().knows_skill_dir))
+    });
+    let places: Vec<_> = places.collect();
+    let (mut rendered, mut of_targets) = (Rendered::default(), Files::default());
+    // The skills and the digests depend on no target's answer, and take as long as those do.
+    let ((mut files, contents), ()) = both(
+        || (skill_files(bundle, &places), ExportedItems::of(bundle)),
+        || {
+            let placed = with_paths_placed(bundle, skill_dirs.first().copied().unwrap_or_default());
+            for target in targets {
+                let planned = render_project(*target, &placed, project);
+                rendered.add_target(target.profile(), planned, &mut of_targets);
+            }
+        },
+    );
+    for (path, content) in of_targets.0 {
+        files.0.entry(path).or_insert(content);
     }
     rendered.add_rival_skills(bundle, setup);
     rendered.add_carried_files(bundle, &mut files);
@@ -109,8 +85,21 @@ fn render_targets(
         rendered.files.insert(path, Wanted::File(content));
     }
     rendered.manifest.targets = targets.iter().map(|it| it.profile().id.to_owned()).collect();
-    rendered.manifest.contents = ExportedItems::of(bundle);
+    rendered.manifest.contents = contents;
     Ok(rendered)
+}
+
+/// Places a copy of every skill in each directory. Each comes with whether all of its readers tell
+/// a skill where it lies.
+fn skill_files(bundle: &Bundle, places: &[(&str, bool)]) -> Files {
+    let mut files = Files::default();
+    for (dir, know_dir) in places {
+        let placer = Placer::new(bundle, dir);
+        for item in &bundle.skills {
+            placer.add_skill(&item.name, item, *know_dir, &mut files);
+        }
+    }
+    files
 }
 
 /// Returns a copy of the bundle in whose texts every path starts at the project's root. Skills wait
@@ -128,6 +117,26 @@ fn with_paths_placed(bundle: &Bundle, skills: &str) -> Bundle {
 }
 
 impl Rendered {
+    /// Takes in one target's answer. Its whole files go to `files`.
+    fn add_target(
+        &mut self,
+        profile: &'static ExportProfile,
+        planned: ProjectPlan,
+        files: &mut Files,
+    ) {
+        files.0.extend(planned.plan.files.0);
+        let blocks = planned.blocks.into_iter();
+        self.files.extend(blocks.map(|(file, text)| (file.to_owned(), Wanted::Block(text))));
+        planned.settings.into_iter().for_each(|setting| self.add_setting(setting));
+        self.rivals.extend(planned.rivals);
+        self.reports.push(TargetReport {
+            profile,
+            losses: planned.plan.recipe.losses,
+            restrictions: planned.plan.recipe.restrictions,
+            has_bridged_hooks: planned.has_bridged_hooks,
+        });
+    }
+
     fn add_setting(&mut self, setting: Setting) {
         let wanted = self.files.entry(setting.file.to_owned());
         if let Wanted::Settings(known) = wanted.or_insert(Wanted::Settings(Vec::new()))
@@ -166,8 +175,8 @@ impl Rendered {
                 files.copy(format!("{EXPORT_DIR}/{}", own_dir(origin.kind, name)), &payload.own);
             }
             for tree in &payload.carried {
-                if !copied.contains(&std::rc::Rc::as_ptr(tree)) {
-                    copied.push(std::rc::Rc::as_ptr(tree));
+                if !copied.contains(&std::sync::Arc::as_ptr(tree)) {
+                    copied.push(std::sync::Arc::as_ptr(tree));
                     files.copy(EXPORT_DIR, tree);
                 }
             }

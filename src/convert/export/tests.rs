@@ -91,7 +91,8 @@ fn wanting(settings: &[Setting]) -> Rendered {
 /// Says whether there was anything to change.
 fn export(root: &Path, rendered: Rendered) -> bool {
     let export = Export::open(root).unwrap();
-    let changes = export.changes(rendered, false).unwrap();
+    let (intact, ()) = export.find_intact_during(|| ());
+    let changes = export.changes(rendered, &intact, false).unwrap();
     assert_eq!(Vec::from_iter(changes.conflicts.iter().map(ToString::to_string)), [""; 0]);
     export.apply(&changes).unwrap();
     !changes.is_empty()

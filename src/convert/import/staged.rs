@@ -1,7 +1,7 @@
 //! Writes an import aside, so that it can be checked and approved before it is in the pool.
 
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -83,7 +83,7 @@ impl Staged {
         let mut manifest = Manifest::parse(&self.bundle_path, scope, &self.text)?;
         // Leave the instructions out: they run nothing, and their files are not in place yet.
         manifest.instructions.clear();
-        let manifest = Rc::new(manifest);
+        let manifest = Arc::new(manifest);
         let bundle = Resolver { lookup, ..workspace.resolver()? }.resolve(manifest)?;
         let review = crate::trust::review(&bundle, lookup)?;
         Ok((bundle, review))

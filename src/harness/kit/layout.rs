@@ -2,7 +2,7 @@
 //! trees.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::artifact::{Kind, Prompt};
 use crate::bundle::{Bundle, Item};
@@ -58,8 +58,8 @@ impl<'a> Layout<'a> {
         for (name, origin, payload) in self.bundle.items() {
             files.copy(own_dir(origin.kind, name), &payload.own);
             for tree in &payload.carried {
-                if !copied.contains(&Rc::as_ptr(tree)) {
-                    copied.push(Rc::as_ptr(tree));
+                if !copied.contains(&Arc::as_ptr(tree)) {
+                    copied.push(Arc::as_ptr(tree));
                     files.copy("", tree);
                 }
             }

@@ -17,7 +17,7 @@ use rustix::mount::{
 };
 
 use super::{blanks, checked};
-use crate::base::parallel::in_parallel;
+use crate::base::parallel::{both, in_parallel};
 use crate::sandbox::confinement::{Access, Confinement};
 use crate::sandbox::{SessionDir, credentials};
 
@@ -45,15 +45,15 @@ pub type Mounts = BTreeMap<PathBuf, Mount>;
 /// Mounts everything, and gives the caches whose layer the file system did not allow.
 pub fn arrange(confinement: &Confinement, session: &SessionDir) -> io::Result<Vec<PathBuf>> {
     let cwd = std::env::current_dir()?;
-    let (mounts, links) = choose(confinement);
     mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
 
-    let of_kind = |is_wanted: fn(&Mount) -> bool| {
-        mounts.iter().filter(move |(_, mount)| is_wanted(mount)).map(|(path, _)| path)
-    };
-    let caches: Vec<_> = of_kind(|it| matches!(it, Mount::Layer)).enumerate().collect();
+    let private = confinement.paths.iter().filter(|(_, access)| **access == Access::Private);
+    let caches: Vec<_> = private.map(|(path, _)| path).enumerate().collect();
     // A layer makes several directories on the disk, so it costs as much as a dozen other mounts.
-    let layers = in_parallel(&caches, |(index, cache)| layer(cache, session.layer(*index)));
+    let (layers, (mounts, links)) = both(
+        || in_parallel(&caches, |(index, cache)| layer(cache, session.layer(*index))),
+        || choose(confinement),
+    );
     // Remember whether each is a directory, to make a mount point where a cover hides the real one.
     let (mut originals, mut failed_layers) = (BTreeMap::new(), Vec::new());
     for ((_, cache), layer) in caches.into_iter().zip(layers) {
@@ -62,7 +62,7 @@ pub fn arrange(confinement: &Confinement, session: &SessionDir) -> io::Result<Ve
             Err(_) => failed_layers.push(cache.clone()),
         }
     }
-    for path in of_kind(|it| matches!(it, Mount::Original { .. })) {
+    for (path, _) in mounts.iter().filter(|(_, mount)| matches!(mount, Mount::Original { .. })) {
         let tree = copy_of(CWD, path).map_err(|error| at(path, error))?;
         originals.insert(path, (tree, path.is_dir()));
     }
@@ -176,7 +176,7 @@ fn linked_settings(confinement: &Confinement, link: &Path) -> Option<PathBuf> {
     (is_in_state && file.is_file() && !confinement.access(&file).is_covered()).then_some(file)
 }
 
-/// A copy of the mounts at and below a path, not attached anywhere. A link is not followed.
+/// Copies the mounts at and below a path, and attaches them nowhere. A link is not followed.
 fn copy_of(dir: impl AsFd, path: &Path) -> io::Result<OwnedFd> {
     let flags = OpenTreeFlags::OPEN_TREE_CLONE
         | OpenTreeFlags::OPEN_TREE_CLOEXEC

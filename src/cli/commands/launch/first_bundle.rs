@@ -1,6 +1,6 @@
 //! Writes the first bundle for `umbel setup`, which follows the user's set-up for each harness.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::json;
@@ -64,7 +64,7 @@ impl<'a> FirstBundle<'a> {
     pub fn preview(&self) -> Result<bool> {
         let workspace = self.workspace;
         let manifest = Manifest::parse(&self.path()?, Scope::User, &self.text())?;
-        let bundle = workspace.resolver()?.resolve(Rc::new(manifest))?;
+        let bundle = workspace.resolver()?.resolve(Arc::new(manifest))?;
         let mut previews = Vec::new();
         for harness in &self.installed {
             let (harness, recipe) = workspace.forecast(*harness, &bundle, Options::default())?;

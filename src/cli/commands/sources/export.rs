@@ -52,16 +52,17 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
         .hint("run it in a project"));
     }
     let export = Export::open(&workspace.project.root)?;
-    let (mut rendered, bundle) = match args.remove {
-        true => (Rendered::default(), None),
-        false => render(&args, &export, &workspace).map(|(it, bundle)| (it, Some(bundle)))?,
-    };
+    let (intact, wanted) = export.find_intact_during(|| match args.remove {
+        true => Ok((Rendered::default(), None)),
+        false => render(&args, &export, &workspace).map(|(it, bundle)| (it, Some(bundle))),
+    });
+    let (mut rendered, bundle) = wanted?;
     let reports = std::mem::take(&mut rendered.reports);
-    let changes = export.changes(rendered, args.force)?;
+    let changes = export.changes(rendered, &intact, args.force)?;
     if args.check {
         let outcome = check(&changes);
         // The process is about to end, and freeing these piece by piece would only delay that.
-        std::mem::forget((bundle, changes, workspace));
+        std::mem::forget((bundle, intact, changes, workspace));
         return outcome;
     }
     refuse_conflicts(&changes)?;

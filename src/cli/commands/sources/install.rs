@@ -1,6 +1,6 @@
 //! Implements `umbel install`, which fetches and locks a bundle's dependencies.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::base::error::{Error, Exit, Result};
 use crate::base::parallel::in_parallel;
@@ -51,7 +51,7 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
     install(&workspace, Target::from(args.target).manifest(&workspace)?, args.options)
 }
 
-fn install(workspace: &Workspace<'_>, manifest: Rc<Manifest>, args: Options) -> Result<()> {
+fn install(workspace: &Workspace<'_>, manifest: Arc<Manifest>, args: Options) -> Result<()> {
     let (paths, store) = (workspace.paths, progress::store(workspace.paths));
     let mut draft = Draft::open(manifest)?;
     let layers = workspace.catalog()?.layers(draft.manifest.clone())?;
@@ -117,13 +117,13 @@ fn refuse_missing_links(layer: &Manifest, workspace: &Workspace<'_>) -> Result<(
     Ok(())
 }
 
-fn has_missing_link(layers: &[Rc<Manifest>], workspace: &Workspace<'_>) -> bool {
+fn has_missing_link(layers: &[Arc<Manifest>], workspace: &Workspace<'_>) -> bool {
     layers.iter().any(|layer| refuse_missing_links(layer, workspace).is_err())
 }
 
 /// Fetches and checks what each layer's lock names, as it stands.
 fn verify(
-    layers: &[Rc<Manifest>],
+    layers: &[Arc<Manifest>],
     workspace: &Workspace<'_>,
     store: &Store,
     check: Check,

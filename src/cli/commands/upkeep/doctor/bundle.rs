@@ -1,7 +1,7 @@
 //! Checks whether the bundles that a launch here may use would launch.
 
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::Findings;
 use crate::artifact::{PLUGIN_ROOT, Transport};
@@ -85,7 +85,7 @@ fn resolve(member: Member, workspace: &Workspace<'_>, findings: &mut Findings) -
 
 /// Says whether all that the lock names is in the store.
 fn check_checkouts(
-    layer: &Rc<Manifest>,
+    layer: &Arc<Manifest>,
     workspace: &Workspace<'_>,
     findings: &mut Findings,
 ) -> Result<bool> {
