@@ -7,6 +7,7 @@ use super::{Layer, Lookup, Manifest, Project, Scope, Tier};
 use crate::artifact::Links;
 use crate::base::error::{Error, Result};
 use crate::base::inputs::Inputs;
+use crate::base::paths::Paths;
 use crate::base::suggest::did_you_mean;
 
 #[derive(Clone, Debug)]
@@ -88,12 +89,20 @@ impl Catalog {
 
     /// Returns the path in `dir` for a new bundle. It fails if the scope already has one of that
     /// name.
-    pub fn path_for_new(&self, dir: &Path, scope: &Scope, name: &str) -> Result<PathBuf> {
+    pub fn path_for_new(
+        &self,
+        dir: &Path,
+        scope: &Scope,
+        name: &str,
+        paths: &Paths,
+    ) -> Result<PathBuf> {
         let path = dir.join(format!("{name}.md"));
         let twin = self.listings.iter().find(|other| other.name == name && other.scope == *scope);
         match twin.map(|listing| &listing.path).or(path.exists().then_some(&path)) {
-            Some(taken) => Err(Error::conflict(format!("{} already exists", taken.display()))
-                .hint("choose another name")),
+            Some(taken) => {
+                Err(Error::conflict(format!("{} already exists", paths.abbreviate(taken)))
+                    .hint("choose another name"))
+            }
             None => Ok(path),
         }
     }

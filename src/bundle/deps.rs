@@ -242,7 +242,7 @@ impl<'a> Deps<'a> {
             let skipped = index.skipped.iter().filter(|skipped| skipped.kind == Some(kind));
             self.warnings.borrow_mut().extend(skipped.map(|skipped| {
                 let place = skipped.place(&index.root);
-                format!("`{alias}/*` leaves out {place}: {}", skipped.cause.message)
+                format!("`{alias}/*` leaves out {place}: {}", skipped.reason())
             }));
             return Ok(index.of_kind(kind).map(candidate).collect());
         }

@@ -102,12 +102,27 @@ impl Bundle {
     pub fn restrictions_lost_in(&self, other: &Self) -> Vec<String> {
         let changes = self.changes_to(other, [Path::new("/"); 2]).into_iter();
         let lost = changes.filter(|change| change.loosens);
-        lost.map(|change| format!("{} {}", change.kind, change.name)).collect()
+        lost.map(|change| change.subject()).collect()
+    }
+}
+
+impl Change {
+    /// Names what has changed for people, as in `deny WebFetch` or `tool Bash of agent kit/critic`.
+    pub fn subject(&self) -> String {
+        let Self { kind, name, .. } = self;
+        match (kind.strip_prefix(TOOL_LIST), name.strip_prefix(DISALLOWED)) {
+            (None, _) => format!("{kind} {name}"),
+            (Some(agent), Some(tool)) => format!("disallowed tool {tool} of agent {agent}"),
+            (Some(agent), None) if name == ONLY_LISTED => format!("tool list of agent {agent}"),
+            (Some(agent), None) => format!("tool {name} of agent {agent}"),
+        }
     }
 }
 
 /// Starts the kind of an entry in an agent's tool list. The agent's reference follows it.
 const TOOL_LIST: &str = "tools of agent ";
+/// Starts the name of such an entry if it is one of the agent's `disallowedTools`.
+const DISALLOWED: &str = "not ";
 /// Names the kind of an entry in a sandbox's list of allowed hosts.
 const HOST_LIST: &str = "sandbox allowedDomains";
 /// Serves as a placeholder entry which says that a list exists, so that removing the whole list
@@ -180,7 +195,7 @@ fn add_rules<'a>(things: &mut Things<'a>, bundle: &'a Bundle, top: &Path) {
             tools.iter().for_each(|it| add(&kind, it.to_string(), layer, Some(Direction::Added)));
         }
         for tool in &agent.disallowed_tools {
-            add(&kind, format!("not {tool}"), layer, Some(Direction::Removed));
+            add(&kind, format!("{DISALLOWED}{tool}"), layer, Some(Direction::Removed));
         }
     }
 }

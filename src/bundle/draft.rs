@@ -243,7 +243,7 @@ impl Draft {
         let path = &self.manifest.path;
         let text = files::read_text(path)?;
         let Some(saved) = &self.saved else {
-            let taken = Error::conflict(format!("{} already exists", path.display()));
+            let taken = Error::conflict(format!("bundle `{}` already exists", self.manifest.name));
             return text.map_or(Ok(()), |_| Err(taken.hint("choose another name")));
         };
         if text.as_ref() == Some(&saved.manifest.text)

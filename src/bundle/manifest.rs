@@ -211,6 +211,17 @@ impl Manifest {
         let all = format!("{}/*", source_of(reference));
         self.references().any(|listed| listed == (kind, reference) || listed == (kind, &all))
     }
+
+    /// Suggests what to type in place of an `alias` that names none of the bundle's dependencies.
+    pub fn hint_for_unknown_dep(&self, alias: &str) -> String {
+        if self.deps.is_empty() {
+            return "it has no dependencies of its own; `umbel add` adds one".to_owned();
+        }
+        did_you_mean(alias, self.deps.keys()).unwrap_or_else(|| {
+            let aliases: Vec<_> = self.deps.keys().map(|alias| format!("`{alias}`")).collect();
+            format!("it depends on {}", aliases.join(", "))
+        })
+    }
 }
 
 pub fn source_of(reference: &str) -> &str {

@@ -18,7 +18,9 @@ pub enum Enforcement {
     /// The sandbox holds it for the files that exist at the launch, and the guard for later ones.
     /// No adapter answers this: it takes the place of `Guard` where a launch is confined.
     Sandbox,
-    /// It cannot hold, for this cause.
+    /// It cannot hold, for this cause. The rules are printed after the cause, which may therefore
+    /// end in a word such as "for". Nothing follows the cause of a tool list: see
+    /// [`Self::of_tool_list`].
     Lost(String),
 }
 
@@ -55,6 +57,15 @@ impl Enforcement {
                 Self::Lost("only Claude Code's tools have the parameter in".into())
             }
             _ => Self::Guard,
+        }
+    }
+
+    /// Turns an answer for rules into one for an agent's tool list, by finishing a cause that is
+    /// worded to be followed by the rules.
+    pub fn of_tool_list(self) -> Self {
+        match self {
+            Self::Lost(cause) => Self::Lost(format!("{cause} its tool list")),
+            held => held,
         }
     }
 

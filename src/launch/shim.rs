@@ -71,7 +71,7 @@ pub fn install(force: bool, paths: &Paths) -> Result<Vec<PathBuf>> {
     if let Some(harness) = foreign.or(present.first().filter(|_| missing.is_empty())) {
         return Err(Error::conflict(format!(
             "{} already exists",
-            path_of(*harness, paths).display()
+            paths.abbreviate(&path_of(*harness, paths))
         ))
         .hint("pass --force to replace the shims"));
     }

@@ -120,7 +120,7 @@ impl OwnSetup {
         // What the user has switched off is no loss.
         let is_loss = |it: &&super::Skipped| it.kind.is_some() && it.cause.exit != Exit::NotFound;
         left_out.extend(index.skipped.iter().filter(is_loss).map(|skipped| {
-            let message = format!("{}: {}", skipped.path.display(), skipped.cause.message);
+            let message = format!("{}: {}", skipped.place("".as_ref()), skipped.reason());
             let cause = match skipped.cause.location {
                 Some(_) => skipped.cause.clone(),
                 None => Error::invalid(message),

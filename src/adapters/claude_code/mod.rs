@@ -135,7 +135,7 @@ const PROFILE: Profile = Profile {
     ],
     suppression: (
         Grade::Strict,
-        "for MCP servers only, when the bundle has any and no `mergeMcp`; all other ambient config still loads",
+        "a bundle with MCP servers and no `mergeMcp` hides your servers and the project's; all other ambient config still loads",
     ),
     isolation: (
         Grade::Strict,
@@ -292,7 +292,7 @@ impl Harness for ClaudeCode {
         }
         Err(Error::not_found(format!(
             "Claude Code has no transcript of it in {}",
-            projects.display()
+            setup.paths.abbreviate(&projects)
         )))
     }
 

@@ -66,7 +66,7 @@ impl Exporter for Codex {
     }
 
     fn enforce_tool_list(&self, _: &ToolList, project: &ProjectView<'_>) -> Enforcement {
-        silenced(project).unwrap_or(Enforcement::Guard)
+        silenced(project).map_or(Enforcement::Guard, Enforcement::of_tool_list)
     }
 
     fn render(&self, bundle: &Bundle, project: &ProjectTarget<'_>) -> ProjectPlan {

@@ -54,7 +54,7 @@ impl Exporter for Copilot {
         match agents::enforce(list) {
             // Leaving the agent out is no way out if Copilot then loads Claude Code's file for it.
             Enforcement::Guard if !project.is_target(&claude_code::EXPORT) => {
-                silenced(project).unwrap_or(Enforcement::Guard)
+                silenced(project).map_or(Enforcement::Guard, Enforcement::of_tool_list)
             }
             other => other,
         }

@@ -16,11 +16,10 @@ pub fn prove(conversation: &str, cwd: &Path, setup: &Setup<'_>) -> Result<()> {
     if !transcripts(conversation, cwd, setup)?.is_empty() {
         return Ok(());
     }
-    let projects = projects(setup);
-    Err(Error::not_found(format!("Gemini CLI has no transcript of it in {}", projects.display()))
-        .hint(
-            "it keeps a conversation for 30 days, unless `general.sessionRetention` says otherwise",
-        ))
+    let projects = setup.paths.abbreviate(&projects(setup));
+    Err(Error::not_found(format!("Gemini CLI has no transcript of it in {projects}")).hint(
+        "it keeps a conversation for 30 days, unless `general.sessionRetention` says otherwise",
+    ))
 }
 
 /// Finds the files of a conversation that was held in `cwd`.

@@ -49,7 +49,7 @@ fn verb(change: &Change) -> &'static str {
 
 fn print_plain(change: &Change) {
     let layer = change.layer.as_ref().map(|layer| format!("  ({layer})")).unwrap_or_default();
-    let headline = format!("{} {} {}{layer}", verb(change), change.kind, change.name);
+    let headline = format!("{} {}{layer}", verb(change), change.subject());
     match change.loosens {
         true => output::styled(output::RED.bold(), format!("LESS RESTRICTED: {headline}")),
         false => output::styled(output::BOLD, headline),
@@ -77,7 +77,7 @@ fn markdown(from: &str, to: &str, changes: &[Change]) -> String {
     for change in changes {
         let warning = if change.loosens { "**Less restricted:** " } else { "" };
         let layer = change.layer.as_ref().map(|it| format!(" in {}", code(it))).unwrap_or_default();
-        let what = code(&format!("{} {}", change.kind, change.name));
+        let what = code(&change.subject());
         text += &format!("- {warning}{} {what}{layer}\n", verb(change));
         for part in &change.diffs {
             if !part.file.is_empty() {

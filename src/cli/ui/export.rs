@@ -11,7 +11,7 @@ use crate::convert::export::{Change, Changes, TargetReport};
 use crate::harness::{Accepted, Enforcement};
 use crate::launch::accepted_losses;
 
-const INSTALL: &str = "cargo install --locked --git URL umbel";
+const INSTALL: &str = "see \"Install\" in umbel's README for the commands";
 
 pub fn show_diff(change: &Change, print: fn(Style, String)) -> Result<()> {
     for (index, line) in change.diff()?.lines().enumerate() {
@@ -58,7 +58,7 @@ fn notes(report: &TargetReport) -> Vec<String> {
             "only a hook can hold {first}{more}, so its users need umbel on PATH; without it, calls are denied"
         ));
         notes.extend(
-            profile.cloud_setup.map(|step| format!("for its cloud agent, {step}: `{INSTALL}`")),
+            profile.cloud_setup.map(|step| format!("for its cloud agent, {step}; {INSTALL}")),
         );
     }
     if report.has_bridged_hooks {
@@ -75,6 +75,7 @@ pub fn show_summary(
     is_dry: bool,
 ) {
     let files = output::counted(changes.files.len(), "file");
+    let them = if changes.files.len() == 1 { "it" } else { "them" };
     let targets: Vec<_> = reports.iter().map(|report| report.profile.id).collect();
     let targets = targets.join(", ");
     match bundle.map(|bundle| &bundle.name) {
@@ -85,7 +86,7 @@ pub fn show_summary(
             output::line(format!("the export of `{name}` to {targets} is up to date"));
         }
         Some(name) => output::line(format!(
-            "exported `{name}` to {targets}: {files} changed; commit them with {EXPORT_DIR}"
+            "exported `{name}` to {targets}: {files} changed; commit {them} with {EXPORT_DIR}"
         )),
     }
 }

@@ -18,13 +18,13 @@ pub fn print(bundle: &Bundle, paths: &Paths) {
     let rules = rules(bundle).filter_map(|(list, rule)| {
         let origin = rule.origin.as_ref()?;
         let root = rule.root().map(|root| format!(" from {}", paths.abbreviate(root.as_ref())));
-        let from = format!("{}:{}", place(bundle, origin.file.as_ref(), paths), origin.line);
+        let from = paths.abbreviate_origin(&origin.to_string());
         let rule = format!("{rule}{}", root.unwrap_or_default());
         Some(vec![list.to_owned(), rule, origin.layer.clone().unwrap_or_default(), from])
     });
     table("rules", &["LIST", "RULE", "LAYER", "FROM"], rules.collect());
     let passages = bundle.passages.iter().map(|passage| {
-        let from = place(bundle, &passage.file, paths);
+        let from = paths.abbreviate_origin(&passage.file.to_string_lossy());
         vec![passage.reference.clone(), when(passage), passage.layer.clone(), from]
     });
     table("instructions", &["REF", "WHEN", "LAYER", "FROM"], passages.collect());
@@ -66,15 +66,6 @@ fn when(passage: &Passage) -> String {
         Trigger::Paths { globs, .. } => globs.to_string(),
         Trigger::Request(_) => "on request".to_owned(),
     }
-}
-
-/// Formats a file's path for display. A file of an inherited bundle's checkout is shown from that
-/// checkout's root.
-fn place(bundle: &Bundle, file: &std::path::Path, paths: &Paths) -> String {
-    let checkouts = bundle.layers.iter().filter_map(|layer| layer.upstream.as_ref());
-    let inside =
-        checkouts.filter(|it| it.commit.is_some()).find_map(|it| file.strip_prefix(&it.root).ok());
-    inside.map_or_else(|| paths.abbreviate(file), |inside| inside.display().to_string())
 }
 
 fn table(heading: &str, header: &[&str], rows: Vec<Vec<String>>) {

@@ -106,7 +106,7 @@ pub fn add_everything(draft: &mut Draft, alias: &str, index: &Index) -> Result<(
     let mut lost = index.skipped.iter().filter(|it| it.kind.is_none() && is_in_manifest(&it.path));
     if let Some(first) = lost.next() {
         let place = first.place(&index.root);
-        output::warning(format!("`{alias}` leaves out {place}: {}", first.cause.message));
+        output::warning(format!("`{alias}` leaves out {place}: {}", first.reason()));
         if let more @ 1.. = lost.count() {
             let coordinate = &draft.manifest.deps[alias].text;
             output::hint(format!("`umbel scan {coordinate}` lists {more} more"));

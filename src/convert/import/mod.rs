@@ -91,7 +91,7 @@ impl Found {
         let words = given.cloned().chain([self.index.root.display().to_string()]);
         let mut names = words.filter_map(|word| Coordinate::Link(word).derived_alias().ok());
         names.find(|name| check_name(name).is_ok()).ok_or_else(|| {
-            Error::invalid("the directory's name does not make a bundle's")
+            Error::invalid("the directory's name cannot be the name of a bundle")
                 .hint("give a name after the directory")
         })
     }

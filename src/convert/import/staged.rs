@@ -35,10 +35,10 @@ impl Staged {
     pub fn new(found: &mut Found, name: &str, workspace: &Workspace<'_>) -> Result<Self> {
         let paths = workspace.paths;
         let bundle_path =
-            workspace.catalog()?.path_for_new(&paths.user_bundles(), &Scope::User, name)?;
+            workspace.catalog()?.path_for_new(&paths.user_bundles(), &Scope::User, name, paths)?;
         let mut places = shelves(name).map(|shelf| paths.config.join(shelf));
         if let Some(taken) = places.find(|place| place.symlink_metadata().is_ok()) {
-            return Err(Error::conflict(format!("{} already exists", taken.display()))
+            return Err(Error::conflict(format!("{} already exists", paths.abbreviate(&taken)))
                 .hint("choose another name"));
         }
         Self::at(bundle_path, found, name, paths)

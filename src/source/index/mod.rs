@@ -107,10 +107,29 @@ impl Skipped {
     pub fn place(&self, root: &Path) -> String {
         let path = self.path.strip_prefix(root).unwrap_or(&self.path);
         let path = if path.as_os_str().is_empty() { ".".as_ref() } else { path }.display();
-        match &self.cause.location {
-            Some(location) => format!("{path}:{}", location.line()),
+        let line = self.cause.location.as_ref().map(|location| location.line());
+        match line.or_else(|| Some(self.line_and_rest()?.0)) {
+            Some(line) => format!("{path}:{line}"),
             None => path.to_string(),
         }
+    }
+
+    /// Returns the cause as it reads after [`Self::place`], which is without the path that an
+    /// error from reading a file starts with.
+    pub fn reason(&self) -> &str {
+        let after_line = self.line_and_rest().map(|(_, rest)| rest);
+        let after_verb = || self.after_path()?.strip_prefix(" is ");
+        after_line.or_else(after_verb).unwrap_or(&self.cause.message)
+    }
+
+    fn after_path(&self) -> Option<&str> {
+        self.cause.message.strip_prefix(self.path.to_str()?)
+    }
+
+    /// Splits a message of the form `<path>:<line>: <rest>`.
+    fn line_and_rest(&self) -> Option<(usize, &str)> {
+        let (line, rest) = self.after_path()?.strip_prefix(':')?.split_once(": ")?;
+        Some((line.parse().ok()?, rest))
     }
 }
 

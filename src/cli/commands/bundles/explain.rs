@@ -119,7 +119,9 @@ impl<'a> Explanation<'a> {
             Outcome::Allow => (output::GREEN, "allow: "),
             Outcome::Default => (output::DIM, "default: "),
         };
-        output::tagged(style, tag, printable::line(&self.reason));
+        // The guard words a denial for the model, which sees no tag before it.
+        let reason = self.reason.strip_prefix("Denied").unwrap_or(&self.reason);
+        output::tagged(style, tag, printable::line(reason.trim_start_matches([',', ':', ' '])));
         if let (Some(rule), Some(Origin { file, line, layer })) = (self.rule, &self.origin) {
             let layer = layer.map(|layer| format!(", in `{layer}`")).unwrap_or_default();
             let file = paths.abbreviate_origin(file);

@@ -40,7 +40,8 @@ pub fn run(mut args: Args, paths: &Paths) -> Result<()> {
     };
     let root = &workspace.project.root;
     let scope = Scope::Project(root.clone());
-    let path = workspace.catalog()?.path_for_new(&Project::bundles_of(root), &scope, &name)?;
+    let path =
+        workspace.catalog()?.path_for_new(&Project::bundles_of(root), &scope, &name, paths)?;
     let mut copy = Draft::new(&path, scope, &source.manifest.text)?;
     copy.edit(Edit::Rename(&name))?;
     copy.lock = source.lock.clone();
@@ -48,7 +49,7 @@ pub fn run(mut args: Args, paths: &Paths) -> Result<()> {
     // A bundle that does not resolve is still copied, and reviewed when it first launches.
     let original = workspace.resolver()?.resolve(source.manifest.clone()).ok();
     if let Some(original) = &original {
-        copy_neighbours(original, &source.manifest, &path)?;
+        copy_neighbours(original, &source.manifest, &path, paths)?;
     }
     copy.write(&store)?;
     output::line(format!("forked {} to {}", source.manifest.name, paths.abbreviate(&path)));
@@ -64,7 +65,7 @@ pub fn run(mut args: Args, paths: &Paths) -> Result<()> {
 
 /// Copies what the bundle uses from beside its file: the scripts of its inline hooks and servers,
 /// and its files of instructions.
-fn copy_neighbours(bundle: &Bundle, source: &Manifest, copy: &Path) -> Result<()> {
+fn copy_neighbours(bundle: &Bundle, source: &Manifest, copy: &Path, paths: &Paths) -> Result<()> {
     let inline = bundle.items().filter(|(_, origin, _)| origin.file == source.path);
     let mut files: Vec<_> = inline.flat_map(|(_, _, payload)| payload.own.files.clone()).collect();
     let dir = source.path.parent().unwrap_or(&source.path);
@@ -82,8 +83,10 @@ fn copy_neighbours(bundle: &Bundle, source: &Manifest, copy: &Path) -> Result<()
         match fs_err::read(&target) {
             Ok(there) if there == bytes => continue,
             Ok(_) => {
-                let message =
-                    format!("{} already exists, and differs from the bundle's", target.display());
+                let message = format!(
+                    "{} already exists, and differs from the bundle's",
+                    paths.abbreviate(&target)
+                );
                 return Err(Error::conflict(message).hint("rename one of the two files"));
             }
             Err(_) => crate::base::files::write_atomic(&target, bytes)?,

@@ -58,7 +58,7 @@ pub fn run(mut args: Args, paths: &Paths) -> Result<()> {
         ),
         false => (Scope::User, paths.user_bundles()),
     };
-    let path = workspace.catalog()?.path_for_new(&dir, &scope, &name)?;
+    let path = workspace.catalog()?.path_for_new(&dir, &scope, &name, paths)?;
 
     let mut header = serde_json::Map::from_iter([("name".to_owned(), name.as_str().into())]);
     header.extend(

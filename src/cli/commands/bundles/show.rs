@@ -144,13 +144,8 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
         &["KIND", "NAME", "FROM"],
         rows.collect(),
     );
-    output::styled(
-        output::DIM,
-        output::wrapped(
-            &format!("Hiding of your own and the project's config is {grade}: {hides}."),
-            0,
-        ),
-    );
+    let lead = if recipe.isolate { "Isolation" } else { "Without isolation," };
+    output::styled(output::DIM, output::wrapped(&format!("{lead} {hides}."), 0));
     let rows = costs.iter().map(|cost| vec![format!("{:>6}", cost.tokens), cost.name.clone()]);
     table(
         &format!("tokens added to every prompt: about {total}"),

@@ -150,7 +150,12 @@ impl<'a> FirstBundle<'a> {
 
     fn path(&self) -> Result<std::path::PathBuf> {
         let bundles = self.workspace.paths.user_bundles();
-        self.workspace.catalog()?.path_for_new(&bundles, &Scope::User, self.name)
+        self.workspace.catalog()?.path_for_new(
+            &bundles,
+            &Scope::User,
+            self.name,
+            self.workspace.paths,
+        )
     }
 
     fn text(&self) -> String {

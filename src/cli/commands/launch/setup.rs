@@ -64,15 +64,22 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
     shim_verb::report("Installed", &shim::install(true, paths)?, paths);
 
     output::note("");
-    if shim::installed(paths).iter().all(|(harness, _)| shim::is_reached(*harness, paths))
+    let installed = shim::installed(paths);
+    let next = match installed.is_empty() {
+        true => "run `umbel setup` again after you install a harness",
+        false => "start your agent as usual",
+    };
+    if installed.iter().all(|(harness, _)| shim::is_reached(*harness, paths))
         && shim::is_on_path(paths)
     {
-        output::note("The shims are first on PATH. Start your agent as usual.");
+        output::note(format!("The shims are first on PATH. Next, {next}."));
     } else {
         shim_verb::print_path_line(paths);
-        output::note("Then open a new shell, and start your agent as usual.");
+        output::note(format!("Then open a new shell, and {next}."));
     }
-    output::hint("`umbel ps` lists its sessions, and `umbel doctor` checks the set-up");
+    if !installed.is_empty() {
+        output::hint("`umbel ps` lists its sessions, and `umbel doctor` checks the set-up");
+    }
     Ok(())
 }
 
@@ -111,8 +118,12 @@ fn first_bundle(args: &Args, workspace: &Workspace<'_>) -> Result<String> {
     }
     if own.is_empty() {
         // Not vanilla, whose sessions would not report.
-        let path =
-            catalog.path_for_new(&workspace.paths.user_bundles(), &Scope::User, &args.name)?;
+        let path = catalog.path_for_new(
+            &workspace.paths.user_bundles(),
+            &Scope::User,
+            &args.name,
+            workspace.paths,
+        )?;
         let header =
             serde_json::json!({"name": args.name, "description": "What I want in every project"});
         files::write_atomic(&path, crate::cli::commands::bundles::init::template(&header))?;

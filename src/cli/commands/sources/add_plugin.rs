@@ -132,7 +132,7 @@ impl Adder<'_> {
             index.skipped.iter().filter(|it| it.kind.is_some() && it.path.starts_with(dir))
         {
             let (name, place) = (&listing.name, skipped.place(&index.root));
-            output::warning(format!("`{name}` leaves out {place}: {}", skipped.cause.message));
+            output::warning(format!("`{name}` leaves out {place}: {}", skipped.reason()));
         }
         let references =
             entries.iter().map(|it| (it.located.artifact.kind(), format!("{alias}/{}", it.leaf)));

@@ -32,7 +32,8 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
     let name = args.name.map_or_else(|| coordinate.derived_alias(), Ok);
     let name = (name.and_then(|name| check_name(&name).map(|()| name)))
         .map_err(|error| error.hint("give the bundle's name after the source"))?;
-    let path = workspace.catalog()?.path_for_new(&paths.user_bundles(), &Scope::User, &name)?;
+    let path =
+        workspace.catalog()?.path_for_new(&paths.user_bundles(), &Scope::User, &name, paths)?;
     let header =
         serde_json::json!({"name": name, "description": format!("Adopted from {coordinate}")});
     let empty = Draft::new(&path, Scope::User, &format!("---\n{}---\n", to_yaml(&header)))?;

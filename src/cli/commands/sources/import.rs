@@ -155,6 +155,6 @@ fn report_left_out(found: &Found, paths: &Paths) {
         output::note(format!("Left out of {}:", paths.abbreviate(&found.index.root)));
     }
     for skipped in &found.index.skipped {
-        output::note(format!("  {}: {}", skipped.place(&found.index.root), skipped.cause.message));
+        output::note(format!("  {}: {}", skipped.place(&found.index.root), skipped.reason()));
     }
 }

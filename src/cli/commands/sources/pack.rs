@@ -31,7 +31,7 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
     let out = args.out.unwrap_or_else(|| manifest.name.clone().into());
     let out: PathBuf = paths.cwd.join(out).components().collect();
     if out.symlink_metadata().is_ok() {
-        return Err(Error::conflict(format!("{} already exists", out.display()))
+        return Err(Error::conflict(format!("{} already exists", paths.abbreviate(&out)))
             .hint("remove it, or choose another place with --out DIR"));
     }
     let lock = read_lock(&manifest, &workspace.inputs)?;

@@ -87,7 +87,7 @@ fn print_skipped(index: &Index, tables: &mut Tables) {
     const MAX_ROWS: usize = 3;
     let mut by_reason = IndexMap::<_, Vec<_>>::new();
     for skipped in index.skipped.iter().filter(|it| !index.is_unfetched_listing(it)) {
-        let places = by_reason.entry((skipped.kind, &skipped.cause.message)).or_default();
+        let places = by_reason.entry((skipped.kind, skipped.reason())).or_default();
         places.push(skipped.place(&index.root));
     }
     let mut rows = Vec::new();
@@ -95,7 +95,7 @@ fn print_skipped(index: &Index, tables: &mut Tables) {
         if kind.is_none() && places.len() > MAX_ROWS {
             places = vec![format!("{} and {} more", places[0], places.len() - 1)];
         }
-        rows.extend(places.into_iter().map(|place| vec![place, reason.clone()]));
+        rows.extend(places.into_iter().map(|place| vec![place, reason.to_owned()]));
     }
     tables.print(&["SKIPPED", "REASON"], rows);
 }

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use crate::base::error::{Error, Result};
 use crate::base::paths::Paths;
-use crate::base::suggest::did_you_mean;
 use crate::bundle::{Bundle, Change, Draft};
 use crate::cli::ui::change::{self, Gate};
 use crate::cli::ui::changes::Format;
@@ -35,7 +34,7 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
     let manifest = args.target.for_change(&workspace)?;
     if let Some(alias) = args.alias.as_ref().filter(|alias| !manifest.deps.contains_key(*alias)) {
         let message = format!("bundle `{}` has no dependency `{alias}`", manifest.name);
-        return Err(Error::not_found(message).hints(did_you_mean(alias, manifest.deps.keys())));
+        return Err(Error::not_found(message).hint(manifest.hint_for_unknown_dep(alias)));
     }
     let mut draft = Draft::open(manifest)?;
     draft.relock(&store, workspace.lookup(), |alias| {

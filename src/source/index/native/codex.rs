@@ -6,7 +6,7 @@ use super::agents::{agent_of, field, only_read};
 use super::rules::{Effect, NativeRule, ToolNames};
 use super::{Layout, Scanner, is_disabled, items};
 use crate::artifact::{Artifact, Kind, Located, tools};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::limits;
 use crate::document::{Node, parse_json};
 
@@ -32,10 +32,12 @@ pub fn read(scanner: &mut Scanner<'_>, dir: &Path, is_home: bool) -> Result<()> 
         let text = scanner.or_skip(None, &file, text)?.flatten().unwrap_or_default();
         for call in calls(&text.replace("\r\n", "\n").replace('\r', "\n")) {
             scanner.count(1, 0)?;
-            let outcome = parse_json(&file, &call).and_then(|call| read_rule(scanner, &call));
-            if let Err(mut cause) = outcome {
-                cause.message =
-                    format!("umbel reads only `prefix_rule` with plain values: {}", cause.message);
+            // The file is not JSON, so the JSON parser's words would mislead.
+            let message =
+                "umbel reads only calls of `prefix_rule` whose values are plain strings and lists"
+                    .to_owned();
+            let call = parse_json(&file, &call).map_err(|cause| Error { message, ..cause });
+            if let Err(cause) = call.and_then(|call| read_rule(scanner, &call)) {
                 scanner.skip_rule(Effect::Deny, cause);
             }
         }
@@ -119,7 +121,8 @@ fn calls(text: &str) -> impl Iterator<Item = String> {
 /// Takes one rule for each command that a `prefix_rule` covers.
 fn read_rule(scanner: &mut Scanner<'_>, call: &Node) -> Result<()> {
     let effect = call.get("decision").map_or(Ok(Effect::Allow), Effect::parse)?;
-    let words = call.get("pattern").ok_or_else(|| call.error("this has no `pattern`"))?.items();
+    let words =
+        call.get("pattern").ok_or_else(|| call.error("this rule has no `pattern`"))?.items();
     let mut starts = vec![String::new()];
     for choices in words {
         let choices = choices.items().iter().map(|word| word.text("pattern"));
@@ -130,7 +133,7 @@ fn read_rule(scanner: &mut Scanner<'_>, call: &Node) -> Result<()> {
         // To Codex a star or a space is part of one word, but in a bundle's rule it would allow
         // more.
         if effect == Effect::Allow && choices.iter().any(|word| word.contains(['*', ' ', '\n'])) {
-            scanner.skip_rule(effect, call.error("a rule on a word with a space or a star"));
+            scanner.skip_rule(effect, call.error("this rule has a word with a space or a star, which would allow more in a bundle"));
             return Ok(());
         }
         let longer = |start: &String| {

@@ -106,7 +106,10 @@ pub fn read_rules(scanner: &mut Scanner<'_>, config: &Node) -> Result<()> {
 /// Returns the text in an entry's `key`, or the contents of the file if that is `{file:...}`.
 fn prompt(scanner: &mut Scanner<'_>, entry: &Node, key: &str) -> Result<String> {
     let missing = || {
-        super::absent(entry, format!("has no `{key}`, so it only adjusts one of OpenCode's own"))
+        super::absent(
+            entry,
+            format!("has no `{key}`, so it only adjusts one that OpenCode has built in"),
+        )
     };
     let text = entry.text_of(key)?.ok_or_else(missing)?;
     let Some(path) = text.trim().strip_prefix("{file:").and_then(|rest| rest.strip_suffix('}'))

@@ -164,7 +164,7 @@ impl Scanner<'_> {
             if later.any(|other| is_allowed(other) != is_allowed(rule) && rule.overlaps(other)) {
                 let (tool, pattern) = (&rule.tool, &rule.pattern);
                 let message = format!(
-                    "the rule on `{tool}` for `{pattern}` has exceptions, which a bundle's rules cannot"
+                    "the rule on `{tool}` for `{pattern}` has exceptions, which a bundle's rules cannot express"
                 );
                 self.skip_rule(rule.effect, rule.node.error(message));
             } else {

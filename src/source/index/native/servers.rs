@@ -72,7 +72,9 @@ impl Scanner<'_> {
         let denied: Vec<_> = NOT_THESE_TOOLS.iter().flat_map(|key| items(entry, &[key])).collect();
         let unheld = only.or(denied.first().copied().filter(|_| self.purpose == Purpose::Depend));
         if let Some(list) = unheld {
-            let message = format!("server `{name}` is limited to some tools, and would offer all");
+            let message = format!(
+                "server `{name}` is limited to some of its tools, and in a bundle would offer them all"
+            );
             return Err(list.error(message));
         }
         for node in denied {
@@ -144,7 +146,7 @@ fn respelled(layout: Layout, text: &str) -> Result<String> {
         _ => text.contains("${input:").then_some("a question"),
     };
     if let Some(source) = source {
-        let message = format!("this server reads a value from {source}, which a bundle cannot");
+        let message = format!("this server reads a value from {source}, which a bundle cannot do");
         return Err(Error::invalid(message));
     }
     Ok(match layout {
