@@ -1,5 +1,5 @@
-//! What the fuzzers in `fuzz/` do with an input. None may panic or hang, and what parses must
-//! survive being written and read again.
+//! Defines what the fuzzers in `fuzz/` do with an input. None may panic or hang, and what parses
+//! must survive being written and read again.
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,7 @@ use crate::source::{Coordinate, Lock};
 
 const NOWHERE: &str = "/nonexistent";
 
-/// A skill, agent, hook, server, command or bundle file.
+/// Parses the input as a skill, agent, hook, server, command or bundle file.
 pub fn markdown(text: &str) {
     let path = Path::new("x.md");
     let parse = |kind, text: &str| Artifact::parse(kind, &Markdown::parse(path, text)?);
@@ -53,7 +53,7 @@ pub fn markdown(text: &str) {
     }
 }
 
-/// A coordinate, rule, value, name, lock or patch.
+/// Parses the input as a coordinate, rule, value, name, lock or patch.
 pub fn words(text: &str) {
     let parsed =
         [Coordinate::parse(text), Coordinate::from_argument_offline(text, NOWHERE.as_ref())];
@@ -75,7 +75,8 @@ pub fn words(text: &str) {
     ToolCall::from_patch(text, NOWHERE.as_ref());
 }
 
-/// A rule on the first line, and below it a shell command, path or URL.
+/// Takes the input's first line as a rule, and has the guard judge the rest as a shell command,
+/// path or URL.
 pub fn shell(text: &str) {
     let (rule, subject) = text.split_once('\n').unwrap_or(("Bash(rm:*)", text));
     let [home, project, launch, cwd] = [NOWHERE; 4].map(PathBuf::from);
@@ -96,7 +97,8 @@ pub fn shell(text: &str) {
     assert!(matches!(decision, Decision::Block(_)), "{decision:?}");
 }
 
-/// An event's name on the first line, and below it JSON from a harness or from a client of `serve`.
+/// Takes the input's first line as an event's name, and decodes the rest as JSON from a harness or
+/// from a client of `serve`.
 pub fn events(text: &str) {
     let (name, body) = text.split_once('\n').unwrap_or(("", text));
     if let Some(route) = Route::at(name)

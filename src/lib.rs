@@ -43,7 +43,7 @@ pub mod fuzz;
 #[doc(hidden)]
 pub use cli::main;
 
-/// Settings for a property test that gives the same cases on every run.
+/// Returns the settings for a property test that gives the same cases on every run.
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {
     proptest::test_runner::Config {

@@ -16,7 +16,7 @@ pub struct Agent {
     /// The `tools` field as written. `None` inherits every tool, and an empty list grants none.
     pub tools: Option<Vec<Rule>>,
     pub disallowed_tools: Vec<Rule>,
-    /// `None` inherits the session's model.
+    /// The agent's model. `None` inherits the session's.
     pub model: Option<String>,
     pub color: Option<String>,
     pub max_turns: Option<u64>,

@@ -3,7 +3,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part<'a> {
     Text(&'a str),
-    /// `$ARGUMENTS`.
+    /// All of the arguments, written `$ARGUMENTS`.
     All,
     /// `$2` or `$ARGUMENTS[2]`, counted from 0. Without such an argument it stays as `written`.
     One {

@@ -70,13 +70,13 @@ pub struct PathPattern {
 /// Names the directory at which a path pattern starts, as its prefix says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Anchor {
-    /// `//etc/x`
+    /// The file system's root, as in `//etc/x`.
     Root,
-    /// `~/x`
+    /// The home directory, as in `~/x`.
     Home,
-    /// `/x`
+    /// The project's root, as in `/x`.
     Project,
-    /// `./x` or `x`: where the harness was started.
+    /// The directory in which the harness was started, as in `./x` or `x`.
     WorkingDirectory,
 }
 

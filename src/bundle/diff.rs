@@ -26,7 +26,7 @@ pub enum Direction {
 #[derive(Debug, Serialize)]
 pub struct Change {
     pub change: Direction,
-    /// Such as `deny`, `skill`, `instructions` or `setting`.
+    /// The kind of thing that changed, such as `deny`, `skill`, `instructions` or `setting`.
     pub kind: String,
     pub name: String,
     /// The layer that has it, or that had it.

@@ -90,7 +90,7 @@ pub struct Bundle {
 /// Holds an artifact of a resolved bundle, with its final name, its origin and its files.
 #[derive(Clone, Debug)]
 pub struct Item<T> {
-    /// Unique in its kind, and safe as a file name.
+    /// The item's name, which is unique in its kind and safe as a file name.
     pub name: String,
     pub artifact: T,
     pub origin: Origin,

@@ -13,7 +13,7 @@ use crate::artifact::Template;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Need {
     pub variable: String,
-    /// What refers to it.
+    /// The part of the bundle that refers to the variable.
     user: String,
 }
 

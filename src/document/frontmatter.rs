@@ -11,7 +11,7 @@ use crate::base::limits;
 
 #[derive(Debug)]
 pub struct Markdown {
-    /// Always a map, empty when the file has no header.
+    /// The parsed header. It is always a map, which is empty when the file has no header.
     pub header: Node,
     pub has_header: bool,
     /// The header with its fences, if any YAML reader would take it as umbel did.

@@ -13,7 +13,7 @@ use crate::session::log::Outcome;
 
 /// Holds an event as the harness sent it.
 pub struct RawEvent<'a> {
-    /// The name on the hook's command line, or empty.
+    /// The event's name as the hook's command line gives it, or empty if it gives none.
     pub name: &'a str,
     pub payload: &'a Value,
     /// The build that the session runs on.

@@ -69,13 +69,13 @@ fn digests(bundle: &Bundle) -> impl Iterator<Item = (Kind, &str, String)> {
 /// empty.
 #[derive(Default)]
 pub struct Exported {
-    /// The items that it loads from the project just as the bundle has them.
+    /// The items that the harness loads from the project just as the bundle has them.
     loaded: HashSet<(Kind, String)>,
     /// The loaded commands that the harness sees as skills.
     as_skills: HashSet<String>,
     /// The items that the harness loads in an older form than the bundle now has.
     stale: Vec<(Kind, String)>,
-    /// The instructions that it loads from the project for all work.
+    /// The instructions that the harness loads from the project for all work.
     texts: Vec<String>,
     /// The exported bundle, if it is among this launch's layers.
     launched: Option<String>,

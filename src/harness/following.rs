@@ -140,7 +140,7 @@ impl Fitted {
 pub struct FollowedPart {
     /// The names of the items, and the rules, that only a followed set-up has.
     subjects: Vec<String>,
-    /// The build's losses that the bundle would not have without them.
+    /// The build's losses that the bundle would not have without those items and rules.
     losses: Vec<Loss>,
     /// Whether the build has followed allow rules.
     has_grants: bool,

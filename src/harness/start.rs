@@ -153,7 +153,7 @@ pub struct LaunchSpec {
     /// Whether [`Self::lose_hooks`] has been called.
     pub has_lost_hooks: bool,
     pub losses: Vec<Loss>,
-    /// Set to have each line of stdin pass through [`super::Harness::amend_input`].
+    /// If this is set, each line of stdin passes through [`super::Harness::amend_input`].
     pub input_note: Option<OsString>,
 }
 

@@ -23,9 +23,10 @@ pub struct Profile {
     pub versions: Versions,
     /// Whether it gets a shim even when it is not on PATH.
     pub always_shimmed: bool,
-    /// First words that start no session, and flags such as `-v` that count only when first.
+    /// The subcommands that start no session, and flags such as `-v` that start none when they come
+    /// first.
     pub management: &'static [&'static str],
-    /// Flags that may stand before such a word. One that ends in `=` takes a value.
+    /// The flags that may stand before such a subcommand. One that ends in `=` takes a value.
     pub leading_flags: &'static [&'static str],
     /// A level and a one-line note for every [`Feature`]. Two rare kinds may be left out.
     pub support: &'static [(Feature, Level, &'static str)],

@@ -45,7 +45,7 @@ const MAIN_FIELDS: [(&str, &str); 6] = [
 #[derive(Default)]
 pub struct OwnNames<'a> {
     pub bundle: &'a str,
-    /// Its skills and its commands.
+    /// The names of the bundle's skills and commands.
     pub skills: Vec<&'a str>,
     pub agents: Vec<&'a str>,
 }

@@ -49,7 +49,7 @@ pub struct PathRule {
     pub anchor: Anchor,
     /// Where [`Anchor::Project`] is for this rule. `None` leaves that to the launch.
     pub root: Option<String>,
-    /// Relative to the anchor. It starts with `**/` if it matches at any depth.
+    /// The pattern, relative to the anchor. It starts with `**/` if it matches at any depth.
     pub glob: String,
     /// Globs for the paths that the rule leaves out, relative to the working directory. As in
     /// `.gitignore`, they have no effect below a directory that the rule matches.

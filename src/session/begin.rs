@@ -16,7 +16,7 @@ const ID_LENGTH: usize = 8;
 
 pub struct NewSession<'a> {
     pub harness: &'a str,
-    /// The harness's name on the wire.
+    /// The name by which session reports identify the harness.
     pub provider: &'a str,
     pub bundle: Option<&'a str>,
     pub cwd: &'a Path,

@@ -16,7 +16,7 @@ use crate::base::paths::Paths;
 /// Holds the reports and log notes of one event. Their texts have been masked.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Delivery {
-    /// The reporting harness's name on the wire.
+    /// The name by which session reports identify the reporting harness.
     pub provider: String,
     /// The conversation that the event came from. If the session has none yet, this becomes its
     /// conversation. After that, only a [`Report::Start`] moves it to another.

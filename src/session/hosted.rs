@@ -14,7 +14,7 @@ use super::report::{Report, State};
 use super::store::Store;
 use crate::base::paths::Paths;
 
-/// Stands for the session's id in such a process. No real id has an `o` in it.
+/// Stands in for the session's id in a process that an editor drives. No real id has an `o` in it.
 pub(super) const HOST_ID: &str = "editor";
 
 /// Returns the variables to add to the environment of a harness whose sessions the relay records.

@@ -34,7 +34,7 @@ pub struct Session {
     #[serde(skip)]
     pub cwd: Option<PathBuf>,
     pub harness: Option<String>,
-    /// The harness's name on the wire.
+    /// The name by which session reports identify the harness.
     pub provider: Option<String>,
     pub bundle: Option<String>,
     /// The launch options that a resume repeats. Only the launcher reads them.

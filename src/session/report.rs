@@ -10,9 +10,9 @@ const TOOL_CHARS: usize = 120;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
-    /// Mid-turn.
+    /// The agent is in the middle of a turn.
     Busy,
-    /// Blocked on a person.
+    /// The agent is waiting for a person.
     Waiting,
     /// The turn ended.
     Done,
@@ -40,7 +40,7 @@ pub enum Report {
     Title(String),
     /// What the user asked. It becomes the title of a session that has none yet.
     Prompt(String),
-    /// Files probably changed.
+    /// The agent has probably changed files.
     Touched,
 }
 

@@ -37,7 +37,7 @@ impl Route {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Received {
     pub session_id: String,
-    /// The harness's name on the wire, which only a start report has.
+    /// The name that identifies the harness. Only a start report has one.
     pub provider: Option<String>,
     pub report: Report,
 }

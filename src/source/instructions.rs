@@ -20,7 +20,7 @@ const PASSED_OVER: &[&str] =
 const SIGNS_OF_OTHER_USE: [&str; 3] = ["SKILL.md", "CACHEDIR.TAG", "pyvenv.cfg"];
 
 pub struct InstructionEntry {
-    /// Unique among the source's instructions.
+    /// The name by which a reference picks it, which is unique among the source's instructions.
     pub leaf: String,
     pub instruction: Instruction,
     /// Whether it is about working on the source itself, so that `<source>/*` leaves it out.

@@ -28,7 +28,7 @@ pub struct Editor {
 }
 
 impl Editor {
-    /// Starts the agent, and says nothing yet.
+    /// Starts the agent without sending it anything.
     #[track_caller]
     pub fn start(cmd: Cmd) -> Self {
         let mut agent = cmd.to_std().stdin(Stdio::piped()).spawn().unwrap();

@@ -38,7 +38,7 @@ const NODE: (u32, u32) = (22, 19);
 #[derive(Clone, Copy)]
 pub enum Package {
     Npm(&'static str),
-    /// From npm, and too new for some users' Node.
+    /// It comes from npm, and needs a newer Node than some users have.
     NpmOnNewNode(&'static str),
     CondaForge(&'static str),
 }

@@ -58,7 +58,8 @@ impl Cmd {
         self
     }
 
-    /// Runs elsewhere than in the project; `dir` is spelled as for [`crate::Sandbox`].
+    /// Sets the working directory, which is otherwise the project. `dir` is spelled as for
+    /// [`crate::Sandbox`].
     pub fn cwd(mut self, dir: impl AsRef<Path>) -> Self {
         self.cwd = resolve(&self.home, &self.cwd, dir.as_ref());
         self
@@ -69,13 +70,13 @@ impl Cmd {
         self
     }
 
-    /// Runs to the end.
+    /// Runs the command and waits for it to end.
     #[track_caller]
     pub fn run(self) -> Outcome {
         self.spawn().wait()
     }
 
-    /// Starts in the background.
+    /// Starts the command in the background.
     #[track_caller]
     pub fn spawn(self) -> Running {
         let mut child = match self.to_std().spawn() {
@@ -109,7 +110,7 @@ impl Cmd {
         }
     }
 
-    /// Starts in a pseudo-terminal.
+    /// Starts the command in a pseudo-terminal.
     pub fn terminal(self) -> Terminal {
         Terminal::start(self)
     }

@@ -88,7 +88,8 @@ impl Rig {
         self.driver.write(self.path(path).to_str().unwrap(), content)
     }
 
-    /// Replaces the line `old`. Several harnesses want the file to have been read first.
+    /// Returns a call of the harness's edit tool that replaces the line `old`. Several harnesses
+    /// want the file to have been read first.
     pub fn edit_file(&self, path: impl AsRef<Path>, old: &str, new: &str) -> Step {
         self.driver.edit(self.path(path).to_str().unwrap(), old, new)
     }

@@ -90,7 +90,8 @@ impl Terminal {
         self
     }
 
-    /// Types a line, and presses Enter once it shows: sooner, and a harness takes both for a paste.
+    /// Types a line, and presses Enter once the line is on the screen. If Enter came sooner, a
+    /// harness would take both for a paste.
     #[track_caller]
     pub fn submit(&self, line: &str) -> &Self {
         let before = self.screen();
@@ -101,7 +102,7 @@ impl Terminal {
         self.send(key::ENTER)
     }
 
-    /// Presses a key until a dialog closes: one that has just opened may ignore it.
+    /// Presses a key until a dialog closes, since one that has just opened may ignore it.
     #[track_caller]
     pub fn answer(&self, question: &str, key: &str) -> &Self {
         self.wait_for(question);

@@ -1,4 +1,5 @@
-//! `cargo xtask demo`: one turn of the real OpenCode with the starter bundle, and no key.
+//! Implements `cargo xtask demo`, which runs one turn of the real OpenCode with the starter bundle,
+//! and needs no key.
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -14,7 +15,7 @@ const DENIED: &str = "sh -c 'rm -rf src'";
 const SEARCH: &str = "grep -r API_KEY .";
 const SECRET: &str = "not-for-the-model";
 const SOURCE: &str = "src/main.rs";
-/// OpenCode writes its id for the project there, with or without umbel.
+/// Names the file in which OpenCode writes its id for the project, with or without umbel.
 const OPENCODES_OWN: &str = ".git/opencode";
 
 pub fn run_demo() -> Result<()> {
@@ -78,7 +79,8 @@ pub fn run_demo() -> Result<()> {
     search_for_a_secret(&rig)
 }
 
-/// The guard cannot know what `grep -r` will open. The sandbox does not need to.
+/// Shows a search that would read a denied file, without the sandbox and then with it. The guard
+/// cannot know what `grep -r` will open, and the sandbox does not need to.
 fn search_for_a_secret(rig: &Rig) -> Result<()> {
     heading("A search that would open .env, which the bundle denies reading");
     rig.write(".env", format!("API_KEY={SECRET}\n"));

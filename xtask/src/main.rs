@@ -1,4 +1,4 @@
-//! Development tasks: `cargo xtask --help`.
+//! Runs the development tasks, which `cargo xtask --help` lists.
 
 mod bench;
 mod demo;

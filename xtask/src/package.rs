@@ -1,4 +1,5 @@
-//! `cargo xtask package`: what a user installs launches the real OpenCode.
+//! Implements `cargo xtask package`, which checks that what a user installs can launch the real
+//! OpenCode.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

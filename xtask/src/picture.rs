@@ -1,4 +1,5 @@
-//! `cargo xtask picture`: the README's picture of `umbel watch`, from three real sessions.
+//! Implements `cargo xtask picture`, which draws the README's picture of `umbel watch` from three
+//! real sessions.
 
 use std::fmt::Write;
 

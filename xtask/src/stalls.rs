@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 use testkit::STALLED;
 
-/// More stalls than this in one run are no accident.
+/// Limits how many stalled tests of one run are tried again. More than this are no accident.
 const MAX_STALLS: usize = 3;
 
 /// Runs the tests and shows their output. Returns whether they passed, and that output.

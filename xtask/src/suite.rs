@@ -1,4 +1,5 @@
-//! `cargo xtask test`: every test, on every real harness that can be installed.
+//! Implements `cargo xtask test`, which runs every test, on every real harness that can be
+//! installed.
 
 use std::process::Command;
 use std::{env, thread};
@@ -75,7 +76,8 @@ pub fn run_oldest(filters: &[String]) -> Result<()> {
     Ok(())
 }
 
-/// What to run the tests under, so that each can make a network namespace of its own.
+/// Returns the command to run the tests under, if one is needed so that each can make a network
+/// namespace of its own.
 fn network_wrapper() -> &'static [&'static str] {
     const USER_NAMESPACE: &[&str] = &["unshare", "--map-current-user", "--keep-caps"];
     if thread::spawn(isolate_network).join().unwrap() {

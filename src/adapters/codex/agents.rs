@@ -34,7 +34,7 @@ const STAND_INS: [(&str, &[&str]); 3] = [
 
 #[derive(Serialize, Deserialize)]
 pub struct Role {
-    /// Its table below `agents`.
+    /// The agent's table below `agents` in Codex's config.
     pub entry: Value,
     pub needs_guard: bool,
     pub may_search: bool,

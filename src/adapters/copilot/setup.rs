@@ -47,7 +47,7 @@ pub fn inspect(setup: &Setup<'_>) -> NativeSetup {
     }
 }
 
-/// These methods list what the project brings.
+/// Lists what the project brings.
 impl ConfigFiles<'_> {
     fn in_project(&self, names: &'static [&str]) -> impl Iterator<Item = PathBuf> {
         self.project.iter().flat_map(move |dir| names.iter().map(|name| dir.join(name)))

@@ -13,9 +13,9 @@ use crate::trust::{ApprovalScope, Review, Runnable, Trust};
 /// approves what somebody else put in the bundle.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Gate {
-    /// The references that it adds.
+    /// Asks only about the references that the verb adds.
     Added,
-    /// The references that it adds, and what changes with the lock.
+    /// Asks about those references, and about what changes with the lock.
     Relocked,
     Whole,
 }

@@ -27,7 +27,8 @@ pub struct Manifest {
     pub unenforced: BTreeMap<String, BTreeSet<String>>,
     #[serde(flatten)]
     pub contents: ExportedItems,
-    /// By path from the project's root, with links followed.
+    /// What the export owns in each file, by the file's path from the project's root, with links
+    /// followed.
     pub(super) files: BTreeMap<String, Owned>,
     /// The directories that were empty before the export, and so must outlast it. Git knows of no
     /// other kind of difference between a directory that umbel made and one that it found.
@@ -66,7 +67,7 @@ pub(super) struct Part {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Parent {
     pub path: Vec<String>,
-    /// How it was written, unless it was missing.
+    /// The text of the empty map or list before the export, or `None` if it was missing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub was: Option<String>,
 }

@@ -28,7 +28,8 @@ use crate::base::inputs::Inputs;
 pub const PACK_DIR: &str = ".umbel";
 
 pub struct Entry {
-    /// Unique in its kind, and safe both in a reference and as a file name.
+    /// The name by which a reference picks it. It is unique in its kind, and safe both in a
+    /// reference and as a file name.
     pub leaf: String,
     pub located: Located,
     /// Every copy of it, if the source holds it several times, each under a leaf that names only

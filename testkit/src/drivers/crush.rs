@@ -1,4 +1,4 @@
-//! Sets up and drives crush.
+//! Sets up and drives Crush.
 
 use serde_json::json;
 

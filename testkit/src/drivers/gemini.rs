@@ -1,4 +1,4 @@
-//! Sets up and drives gemini CLI.
+//! Sets up and drives Gemini CLI.
 
 use serde_json::json;
 

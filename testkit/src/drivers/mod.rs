@@ -44,7 +44,8 @@ pub enum Approval {
 /// that the harness has no such tool.
 pub trait Driver: Sync {
     fn id(&self) -> &'static str;
-    /// Tells the major versions of one harness apart, in the names of tests and directories.
+    /// Returns a name that tells the major versions of one harness apart, in the names of tests and
+    /// directories.
     fn name(&self) -> &'static str {
         self.id()
     }

@@ -1,4 +1,4 @@
-//! Sets up and drives pi.
+//! Sets up and drives Pi.
 
 use serde_json::json;
 

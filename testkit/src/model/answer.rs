@@ -1,4 +1,4 @@
-//! Spells a step in each protocol.
+//! Turns a step of the script into an answer in each protocol.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 

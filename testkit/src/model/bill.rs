@@ -10,7 +10,7 @@ use super::request::Protocol;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Bill {
     pub input: u64,
-    /// The model's reasoning is part of this.
+    /// The output tokens, which include the model's reasoning.
     pub output: u64,
     pub cache_read: u64,
     pub cache_write: u64,

@@ -16,7 +16,7 @@ use request::Protocol;
 pub use request::{Message, Request, Role};
 pub use script::{Gate, Step};
 
-/// Serves anthropic Messages, OpenAI chat completions and Responses, and Gemini, on one loopback
+/// Serves Anthropic Messages, OpenAI chat completions and Responses, and Gemini, on one loopback
 /// port.
 pub struct Model {
     server: Server,
@@ -38,7 +38,7 @@ impl Model {
     pub const DONE: &str = "scripted-done";
     /// This is the answer to a request for a title, which is any request that offers no tools.
     pub const TITLE: &str = "Scripted title";
-    /// This is what [`Model::page_url`] holds.
+    /// The text of the page at [`Model::page_url`].
     pub const PAGE: &str = "scripted-page";
 
     pub fn start() -> Self {

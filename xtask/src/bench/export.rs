@@ -1,4 +1,5 @@
-//! `umbel export` of the workload to two targets, and its check, beside a copy of what it writes.
+//! Times `umbel export` of the workload to two targets, and its check, beside a plain copy of what
+//! it writes.
 
 use std::path::Path;
 
@@ -8,7 +9,7 @@ use super::Table;
 use super::measure::{interleave, program, sample};
 use super::workload::{self, SKILLS};
 
-/// All that an export to Claude Code and Codex adds to the project.
+/// Lists all that an export to Claude Code and Codex adds to the project.
 const WRITTEN: [&str; 5] = [".agents", ".claude", ".codex", ".mcp.json", ".umbel-export"];
 
 pub fn to_two_targets(umbel: &Path, rounds: usize, table: &mut Table) {

@@ -1,4 +1,5 @@
-//! A warm launch with the bundle that `umbel setup` writes, which follows the user's own set-ups.
+//! Times a warm launch with the bundle that `umbel setup` writes, which follows the user's own
+//! set-ups.
 
 use std::path::Path;
 

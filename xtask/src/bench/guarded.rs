@@ -1,4 +1,5 @@
-//! A real harness with the starter's rules, in which another program can stand in for `umbel hook`.
+//! Sets up a real harness with the starter bundle's rules, in which another program can stand in
+//! for `umbel hook`.
 
 use std::path::{Path, PathBuf};
 

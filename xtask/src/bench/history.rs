@@ -1,4 +1,4 @@
-//! The verbs and a launch with a million events in the log.
+//! Times the verbs that read sessions, and a launch, with a million events in the log.
 
 use std::fmt::Write;
 use std::path::Path;
@@ -13,7 +13,7 @@ use super::{Table, workload};
 
 const SESSIONS: usize = 1000;
 const EVENTS_EACH: usize = 1000;
-/// An answer for every other event, and four of them in a minute.
+/// How many of the model's answers each session's transcript has: one for every two events.
 const ANSWERS_EACH: usize = EVENTS_EACH / 2;
 const BETWEEN_ANSWERS_MS: usize = 15_000;
 const DAY_MS: i64 = 86_400_000;
@@ -55,7 +55,7 @@ pub fn million(umbel: &Path, rounds: usize, table: &mut Table) {
     }
 }
 
-/// A home in which Claude Code has been launched many times.
+/// Makes a home in which Claude Code has been launched [`SESSIONS`] times.
 fn with_sessions(umbel: &Path) -> Sandbox {
     let sandbox = workload::sandbox(umbel, &ClaudeCode);
     sandbox.bundle("bench", "---\nname: bench\ninstructions: Be brief.\n---\n");

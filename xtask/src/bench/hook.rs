@@ -1,4 +1,4 @@
-//! One guarded call of `umbel hook`, recorded from each real harness and then played many times.
+//! Records one guarded call of `umbel hook` from each real harness, and times many replays of it.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -14,7 +14,8 @@ use super::{Table, title};
 
 const COMMAND: &str = "git status --short && cat README.md | tail -5";
 
-/// Keeps the first guarded call's arguments, variables, input and parent, and then runs it.
+/// This script stands in for umbel. It saves the first guarded call's arguments, variables, input
+/// and parent, and then runs the call.
 const RECORDER: &str = r#"#!/bin/sh
 here=$(dirname "$(readlink -f "$0")")
 case " $* " in *" --guard "*) if mkdir "$here/call" 2>/dev/null; then

@@ -1,4 +1,5 @@
-//! `cargo xtask hot-code`: lists the functions that every launch and hook runs, for the linker.
+//! Implements `cargo xtask hot-code`, which lists the functions that every launch and hook runs,
+//! for the linker.
 //!
 //! Those functions are a twentieth of the program, and lie all over it. Put side by side, far fewer
 //! pages have to be mapped at each start. A list that has grown stale only makes a start slower.

@@ -1,4 +1,4 @@
-//! Launches through the shim, warm and cold.
+//! Times launches through the shim, with the build cached (warm) and without (cold).
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -110,7 +110,8 @@ fn first_launch(sandbox: &Sandbox, driver: &dyn Driver, scale: usize) -> Sample 
     sample
 }
 
-/// When the only launch record was written, which any launch that is not warm does again.
+/// Returns when the only launch record was written. A launch that is not warm writes it again, so
+/// an unchanged time proves that the launches were warm.
 pub fn launch_record(sandbox: &Sandbox) -> (i64, i64) {
     let records: Vec<_> = fs::read_dir(sandbox.path(CACHE).join("launches")).unwrap().collect();
     let [Ok(record)] = &records[..] else { panic!("expected one launch record: {records:?}") };

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use testkit::{Cmd, Sandbox, which};
 
-/// One run of a program that succeeded.
+/// Records one successful run of a program.
 pub struct Sample {
     pub elapsed: Duration,
     peak_bytes: u64,
@@ -16,7 +16,7 @@ pub struct Sample {
     pub output: String,
 }
 
-/// A series of times, in milliseconds.
+/// Summarises a series of times, in milliseconds.
 #[derive(Clone, Copy)]
 pub struct Timing {
     pub median: f64,
@@ -36,18 +36,20 @@ pub fn sample_with(cmd: &Cmd, stdin: impl Into<Stdio>) -> Sample {
     run(command)
 }
 
-/// In MB. This one does fork, since a spawned child starts with its parent's peak.
+/// Runs `cmd` and returns its peak memory in MB. Unlike [`sample`] it forks, since a spawned child
+/// starts with its parent's peak.
 pub fn peak_memory(cmd: &Cmd) -> f64 {
     run(cmd.to_std()).peak_bytes as f64 / 1e6
 }
 
-/// The baseline of whatever should cost about one exec.
+/// Returns the command `env true`, which is the baseline for whatever should cost about one exec.
 pub fn env_true(sandbox: &Sandbox) -> Cmd {
     // With a locale to load, `env` would be slower, and flatter each ratio.
     sandbox.command("/usr/bin/env").arg(program("true")).env_remove("LANG")
 }
 
-/// A system program, of which macOS keeps some elsewhere than Linux.
+/// Finds a system program, in `/bin` or else on `PATH`, since macOS keeps some in other places than
+/// Linux does.
 pub fn program(name: &str) -> std::path::PathBuf {
     let usual = std::path::Path::new("/bin").join(name);
     if usual.exists() { usual } else { which(name).unwrap() }

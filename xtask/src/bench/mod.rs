@@ -1,4 +1,4 @@
-//! `cargo xtask bench`: each speed target, measured beside its baseline.
+//! Implements `cargo xtask bench`, which measures each speed target beside its baseline.
 //!
 //! Every benchmark also checks that its samples did the work, and panics if one did not.
 
@@ -151,7 +151,8 @@ fn build_release(with_symbols: bool) -> Result<PathBuf> {
     Ok(installed)
 }
 
-/// The sentence that goes below the table.
+/// Describes the conditions of the measurement, such as the processor, in a sentence that goes
+/// below the table.
 fn conditions(umbel: &Path) -> Result<String> {
     let output = |program: &str, args: &[&str]| -> Result<String> {
         Ok(String::from_utf8(Command::new(program).args(args).output()?.stdout)?.trim().to_owned())

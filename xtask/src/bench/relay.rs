@@ -1,4 +1,4 @@
-//! What the relay adds to a message between an editor and its agent.
+//! Measures the time that the relay adds to a message between an editor and its agent.
 
 use std::path::Path;
 use std::time::Instant;
@@ -9,7 +9,8 @@ use testkit::{Editor, Sandbox};
 use super::Table;
 use super::measure::Timing;
 
-/// It opens one conversation, and then sends back whatever it gets.
+/// This script stands in for an agent. It opens one conversation, and then sends back whatever it
+/// gets.
 const AGENT: &str = r#"read -r _; echo '{"id":1,"result":{}}'
 read -r _; echo '{"id":2,"result":{"sessionId":"s"}}'
 exec cat"#;

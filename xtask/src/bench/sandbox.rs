@@ -1,4 +1,4 @@
-//! A warm launch into the sandbox, beside two other sandboxes.
+//! Times a warm launch into umbel's sandbox, beside two other sandboxes.
 
 use std::path::Path;
 
@@ -50,7 +50,8 @@ pub fn launch(umbel: &Path, [quick, slow]: [usize; 2], table: &mut Table) {
     table.beside(label, time, ("`find -name`", find), Some(150.0));
 }
 
-/// A warm project with ten files to a directory, and a home with the usual caches and secrets.
+/// Makes a project that is ready for a warm launch, with ten files to a directory, and a home with
+/// the usual caches and secrets.
 pub fn project(umbel: &Path, files: usize, rules: &[&str]) -> Sandbox {
     let sandbox = workload::sandbox(umbel, &ClaudeCode);
     for number in 0..files {
@@ -73,7 +74,8 @@ pub fn project(umbel: &Path, files: usize, rules: &[&str]) -> Sandbox {
     sandbox
 }
 
-/// The same two rules, with the paths given: bubblewrap does not search for them.
+/// Returns a bubblewrap command that holds the same two rules as umbel's sandbox. It is given the
+/// paths, since bubblewrap does not search for them.
 fn bwrap(sandbox: &Sandbox) -> Cmd {
     let bind = |flag: &str, from: &Path, to: &str| [flag.into(), from.into(), sandbox.path(to)];
     let mounts = [

@@ -1,4 +1,4 @@
-//! What needs a live session but no real harness: the guard on a long line, and `ps`.
+//! Times what needs a live session but no real harness: the guard on a long line, and `ps`.
 
 use std::fs::File;
 use std::path::Path;
@@ -70,7 +70,8 @@ pub fn ps(umbel: &Path, rounds: usize, table: &mut Table) {
     table.ratio(label, listed, (ENV_TRUE, baseline), 5.0);
 }
 
-/// Sessions of Claude Code that have reported their start and then stay, and how the last began.
+/// Starts `count` stand-ins for Claude Code, which report their start and then keep running.
+/// Returns them, and the call that started the last.
 fn start_sessions(sandbox: &Sandbox, count: usize) -> (Vec<Running>, Call) {
     let start = json!({"hook_event_name": "SessionStart", "session_id": "bench"});
     let body = format!(

@@ -1,4 +1,4 @@
-//! The results, as Markdown for `docs/performance.md`.
+//! Prints the results as a Markdown table for `docs/performance.md`.
 
 use super::measure::Timing;
 
@@ -66,7 +66,7 @@ impl Table {
     }
 }
 
-/// A target as the table shows it, and whether it holds.
+/// Holds a speed target as the table shows it, and whether it is met.
 type Target = Option<(String, bool)>;
 
 fn ms(time: f64) -> String {

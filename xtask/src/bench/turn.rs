@@ -1,4 +1,4 @@
-//! What umbel adds to each tool call of a real turn.
+//! Measures the time that umbel adds to each tool call of a real turn.
 
 use std::path::Path;
 use std::time::Instant;

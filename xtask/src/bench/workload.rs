@@ -1,4 +1,4 @@
-//! The bundle that is measured: 50 skills of 4 files, 20 agents, 5 servers and 5 hooks.
+//! Writes the bundle that is measured: 50 skills of 4 files, 20 agents, 5 servers and 5 hooks.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -109,7 +109,8 @@ pub fn in_pool(sandbox: &Sandbox, scale: usize, fields: &str) {
     pin(sandbox, fields);
 }
 
-/// The same as [`in_pool`] in a git repository, which is installed, locked and approved.
+/// Writes `scale` times the workload into a git repository, and pins a bundle that depends on it.
+/// The bundle is installed, locked and approved.
 pub fn in_git(sandbox: &Sandbox, scale: usize, fields: &str) {
     write_sources(sandbox, scale, |kind| format!("~/kit/{kind}"));
     sandbox.commit("~/kit");
@@ -119,7 +120,8 @@ pub fn in_git(sandbox: &Sandbox, scale: usize, fields: &str) {
     settle();
 }
 
-/// The same behind a company's bundle, between a floor and a personal layer.
+/// Writes the workload as [`in_git`] does, but behind a company's bundle, which the pinned one
+/// extends. A floor goes below it and a personal layer on top.
 pub fn in_three_layers(sandbox: &Sandbox, scale: usize, fields: &str) {
     let file = |name: &str, fields: &str| format!("---\nname: {name}\n{fields}\n---\n");
     write_sources(sandbox, scale, |kind| format!("~/kit/{kind}"));
@@ -146,13 +148,13 @@ pub fn shim(sandbox: &Sandbox, driver: &dyn Driver) -> Cmd {
     sandbox.command(sandbox.shims().join(driver.binary()))
 }
 
-/// Every session on record.
+/// Returns every session on record, as `umbel ps --json` lists it.
 pub fn sessions(sandbox: &Sandbox) -> Vec<Value> {
     let listed = sandbox.umbel(["ps", "--all", "--json"]).success().json();
     serde_json::from_value(listed).unwrap()
 }
 
-/// The number of files of skills in the cache's builds.
+/// Counts the files of skills in the cache's builds.
 pub fn skill_files_built(sandbox: &Sandbox) -> usize {
     let builds = sandbox.path(CACHE).join("bundles");
     let entries = walkdir::WalkDir::new(&builds).into_iter().flatten();
@@ -163,7 +165,8 @@ pub fn skill_files_built(sandbox: &Sandbox) -> usize {
     files.filter(|entry| is_in_skill(entry.path().to_owned())).count()
 }
 
-/// umbel keeps no launch record while a source is too new to be told from its next edit.
+/// Waits until the files just written are old enough for a warm launch. umbel keeps no launch
+/// record while a source is too new to be told from its next edit.
 pub fn settle() {
     std::thread::sleep(Duration::from_millis(50));
 }

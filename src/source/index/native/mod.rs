@@ -37,7 +37,7 @@ pub enum Layout {
     Cursor,
     /// A `.gemini` directory, or an extension.
     Gemini,
-    /// OpenCode's, in either major version.
+    /// OpenCode's config directory, in either major version.
     OpenCode,
     Pi,
     Ruler,
