@@ -102,7 +102,8 @@ impl Bundle {
     pub fn restrictions_lost_in(&self, other: &Self) -> Vec<String> {
         let changes = self.changes_to(other, [Path::new("/"); 2]).into_iter();
         let lost = changes.filter(|change| change.loosens);
-        lost.map(|change| change.subject()).collect()
+        // A user approves these very words, so other ones would void the approvals on record.
+        lost.map(|change| format!("{} {}", change.kind, change.name)).collect()
     }
 }
 
