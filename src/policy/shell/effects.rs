@@ -49,9 +49,10 @@ impl Walker<'_> {
     fn act(&mut self, call: &Invocation, arguments: &[Word]) {
         let mode = call.mode();
         for option in &call.options {
-            // `rg --files -g PATTERN` only lists the files.
+            // `rg --files -g PATTERN` only lists the files, and `wget -O -` only prints.
             if let Some(value) = &option.value
                 && (option.role != Role::Names || mode == Role::Read)
+                && (option.role != Role::Write || value.text != "-")
             {
                 self.touch(value, option.role);
             }
@@ -75,8 +76,24 @@ impl Walker<'_> {
             }
             _ => self.touch_all(rest, mode),
         }
+        if call.writes_unnamed() {
+            self.write_unnamed(call);
+        }
         if let Some(special) = call.program.special {
             self.act_specially(special, call, arguments);
+        }
+    }
+
+    /// Records the files that a command changes without naming them. They count as one file of an
+    /// unknown name directly inside its directory, so a rule for that directory covers them, and a
+    /// rule for something below it does not get in the way.
+    fn write_unnamed(&mut self, call: &Invocation) {
+        let given = call.options.iter().rfind(|option| option.role == Role::OutputDir);
+        let dir = given.and_then(|option| option.value.as_ref()).map_or(".", |dir| &dir.text);
+        let urls =
+            call.operands.iter().filter(|_| call.program.special == Some(Special::Downloads));
+        for name in urls.filter_map(|url| saved_name(&url.text)).chain([UNKNOWN]) {
+            self.touch(&Word::literal(Path::new(dir).join(name).to_string_lossy()), Role::Write);
         }
     }
 
@@ -113,11 +130,9 @@ impl Walker<'_> {
             Special::Patches if call.mode() == Role::Patch && !call.has("--dry-run") => {
                 self.touch(&Word::literal(&*input), Role::Patch);
             }
-            Special::Tar if call.has("-x --extract") => {
-                self.touch(&Word::literal(UNKNOWN), Role::Write);
-            }
             Special::Tar if call.has("-c --create -r -u") => {
-                call.value_of("-f --file").inspect(|archive| self.touch(archive, Role::Write));
+                let archive = call.value_of("-f --file").filter(|archive| archive.text != "-");
+                archive.inspect(|archive| self.touch(archive, Role::Write));
             }
             _ if self.output.is_none() => {}
             Special::PrintsOperands => {
@@ -262,7 +277,7 @@ impl Walker<'_> {
                 let paths = self.paths(word);
                 self.script.reads.extend(paths);
             }
-            Role::Write => {
+            Role::Write | Role::OutputDir => {
                 let paths = self.paths(word);
                 self.script.writes.extend(paths);
             }
@@ -349,6 +364,12 @@ impl Walker<'_> {
         };
         globs::expand(dir, glob, word.matches_hidden, &mut self.names_left)
     }
+}
+
+/// Returns the name under which a download is saved, if its URL shows one.
+fn saved_name(url: &str) -> Option<&str> {
+    let (_, address) = url.split(['?', '#']).next()?.split_once("://")?;
+    Some(address.rsplit_once('/')?.1).filter(|name| !name.is_empty())
 }
 
 /// Estimates what `printf` prints: its format if it has no values, or its values if the format is a

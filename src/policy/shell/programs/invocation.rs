@@ -1,7 +1,7 @@
 //! Sorts a command's words into options and operands, by its row in the table.
 
 use super::table::UNLISTED;
-use super::{Program, Role, Special, lists};
+use super::{Program, Role, Special, Unnamed, lists};
 use crate::policy::shell::words::Word;
 
 /// Limits the length of a cluster of options, such as `-rf`, for a program that is not in the
@@ -174,6 +174,16 @@ impl Invocation {
         };
         let (leading, rest) = self.operands.split_at(roles.len().min(self.operands.len()));
         (leading.iter().zip(roles.iter().copied()), rest)
+    }
+
+    /// Reports whether the command changes files that no argument names. One that is given the
+    /// files to change, as in `git clean build`, keeps to those.
+    pub fn writes_unnamed(&self) -> bool {
+        let Some(Unnamed { when, unless }) = self.program.unnamed else { return false };
+        let has_verb = self.operands.first().is_some_and(|verb| lists(when, &verb.text));
+        let names_files = matches!(self.mode(), Role::Write | Role::Edit | Role::Remove)
+            && !self.split().1.is_empty();
+        (when.is_empty() || has_verb || self.has(when)) && !self.has(unless) && !names_files
     }
 
     /// Returns the command that this one runs, as `sudo` and `xargs` do. It may be empty.

@@ -28,6 +28,9 @@ pub enum Role {
     Link,
     /// The destination of a copy, given by an option.
     Destination,
+    /// It takes the place of the working directory for the files that no argument names, and so
+    /// is written.
+    OutputDir,
     /// A search pattern or a script. Given by an option, it is no longer the first operand.
     Pattern,
     /// A file that holds the `Pattern`.
@@ -95,6 +98,18 @@ pub enum Special {
     Pushes,
     /// Its first argument is a cluster of options, even without a dash.
     Tar,
+    /// It saves each URL under the last part of its path.
+    Downloads,
+}
+
+/// Says when a program changes files in its working directory that no argument names, as `unzip`
+/// does. Both lists are separated by spaces.
+#[derive(Clone, Copy, Debug)]
+struct Unnamed {
+    /// The options, or the first operands, of which one must be given. If empty, none is needed.
+    when: &'static str,
+    /// The options with which it changes no such file.
+    unless: &'static str,
 }
 
 /// Describes a program, as one row of the table. Lists of options are separated by spaces.
@@ -117,6 +132,7 @@ pub struct Program {
     skipped: &'static str,
     /// Whether `-name` is one option, and not a cluster of four.
     has_word_options: bool,
+    unnamed: Option<Unnamed>,
     pub special: Option<Special>,
 }
 

@@ -5,10 +5,10 @@
 
 use super::Role::{
     Attachment, Checkout, Command, Copy, Destination, Dir, Edit, Guess, Joined, Line, Link, List,
-    Listed, Move, NamedFile, NamedText, Names, Patch, Pattern, PatternFile, Read, Remove, Revision,
-    Subcommand, Suffix, Text, Write,
+    Listed, Move, NamedFile, NamedText, Names, OutputDir, Patch, Pattern, PatternFile, Read,
+    Remove, Revision, Subcommand, Suffix, Text, Write,
 };
-use super::{Program, Role, Special};
+use super::{Program, Role, Special, Unnamed};
 
 /// This is the row for any program that is not in the table. It lists the options that mean the
 /// same nearly everywhere.
@@ -119,8 +119,8 @@ pub static PROGRAMS: &[Program] = &[
     row("black, isort, rustfmt", Edit).modes(&[("--check --diff --check-only", Read)]).values(&[("--exclude --extend-exclude --skip --config", Text)]),
     row("prettier, eslint, gofmt, goimports, shfmt, clang-format, autopep8, yapf", Guess).modes(&[("-w --write --fix -i --in-place", Edit)]).values(&[("--ignore-pattern --exclude", Text)]),
     row("ruff, sqlfluff", Subcommand),
-    row("ruff format, sqlfluff fix, sqlfluff format", Edit).modes(&[("--check --diff", Read)]).values(&[("--exclude --extend-exclude --config --dialect -d", Text)]),
-    row("ruff check", Guess).modes(&[("--fix", Edit)]).values(&[("--exclude --extend-exclude --config --select --ignore", Text)]),
+    row("ruff format, sqlfluff fix, sqlfluff format", Edit).modes(&[("--check --diff", Read)]).values(&[("--exclude --extend-exclude --config --dialect -d", Text)]).writes_here("", "--check --diff -h --help"),
+    row("ruff check", Guess).modes(&[("--fix", Edit)]).values(&[("--exclude --extend-exclude --config --select --ignore", Text)]).writes_here("--fix", "--diff"),
     row("patch", Patch).leading(&[Edit]).values(&[("-i --input", Patch), ("-o --output", Write), ("-d --directory", Dir), ("-p -F", Text)]).special(Special::Patches),
     row("apply_patch, applypatch", Patch).special(Special::Patches),
 
@@ -140,13 +140,20 @@ pub static PROGRAMS: &[Program] = &[
     row("rsync", Copy).modes(&[("-n --dry-run", Read)]).values(&[("-e -f --exclude --include --filter --rsh", Text), ("--exclude-from --files-from", Read)]),
     row("scp", Copy).values(&[("-P -o -J -i -F", Text)]),
     row("dd", Text).values(&[("if", Read), ("of", Write)]),
-    row("split, csplit", Write).leading(&[Read]).values(&[("-l -b -n -a", Text)]),
+    row("split, csplit", Write).leading(&[Read]).values(&[("-l -b -n -a", Text)]).writes_here("", ""),
     row("gzip, gunzip, bzip2, bunzip2, xz, unxz, zstd", Edit).modes(&[("-c -l -t --stdout", Read)]),
-    row("tar, gtar, bsdtar", Read).modes(&[("-x --extract", Write), ("-t --list", Text)]).values(&[("-f --file", Guess), ("-C --directory", Dir), ("--exclude --strip-components", Text), ("-X -T --exclude-from --files-from", Read)]).special(Special::Tar),
+    row("tar, gtar, bsdtar", Read).modes(&[("-O --to-stdout", Text), ("-x --extract --get", Write), ("-t --list", Text)]).values(&[("-f --file", Guess), ("-C --directory", Dir), ("--exclude --strip-components", Text), ("-X -T --exclude-from --files-from", Read)]).writes_here("-x --extract --get", "-O --to-stdout").special(Special::Tar),
     row("zip", Read).leading(&[Write]).values(&[("-x --exclude", List)]),
-    row("unzip", Text).leading(&[Read]).values(&[("-d", Write)]),
-    row("curl", Text).values(&[("-o --output --output-dir -D --dump-header -c --cookie-jar", Write), ("-T --upload-file -K --config", Read), ("-d -F --data --data-binary --data-urlencode --json --form", Attachment), ("-X -H -u -w -A -b -e -m -x --request --header", Text)]).synonyms(&[("-X", "--request"), ("-d", "--data")]),
-    row("wget", Text).values(&[("-O -o -P --output-document --directory-prefix", Write), ("-i --input-file --post-file", Read)]),
+    row("unzip", Text).leading(&[Read]).values(&[("-d", OutputDir), ("-P", Text)]).writes_here("", "-l -t -p -c -v -z -Z -h"),
+    row("7z, 7za, 7zr, 7zz", Guess).values(&[("-o", OutputDir)]).writes_here("x e", ""),
+    row("unrar", Write).leading(&[Text, Read]).writes_here("x e", ""),
+    row("ar, jar", Guess).values(&[("--output", OutputDir)]).writes_here("x xv xo xf xvf -x --extract", ""),
+    row("cpio", Guess).values(&[("-D --directory", Dir), ("-F -I --file", Guess)]).writes_here("-i --extract", "-t --list --to-stdout"),
+    row("curl", Text).values(&[("-o --output -D --dump-header -c --cookie-jar", Write), ("--output-dir", OutputDir), ("-T --upload-file -K --config", Read), ("-d -F --data --data-binary --data-urlencode --json --form", Attachment), ("-X -H -u -w -A -b -e -m -x --request --header", Text)]).synonyms(&[("-X", "--request"), ("-d", "--data")]).writes_here("-O --remote-name --remote-name-all", "").special(Special::Downloads),
+    row("wget", Text).values(&[("-O -o -a --output-document --output-file --append-output", Write), ("-P --directory-prefix", OutputDir), ("-i --input-file --post-file", Read)]).writes_here("", "-O --output-document --spider -V --version -h --help").special(Special::Downloads),
+    row("gh repo, gh release, gh run", Subcommand).values(&[("-R --repo", Text)]),
+    row("gh release download, gh run download", Text).values(&[("-D --dir", OutputDir), ("-O --output", Write)]).writes_here("", "-O --output"),
+    row("gh repo clone", Write).leading(&[Text]).values(&[("-u --upstream-remote-name", Text)]).writes_here("", ""),
 
     row("umbel, umbel shim", Subcommand),
     row("umbel add, umbel remove, umbel install, umbel update", Text).values(&[("--bundle", Text)]),
@@ -172,10 +179,13 @@ pub static PROGRAMS: &[Program] = &[
     row("git restore", Write).modes(&[("-W --worktree", Write), ("-S --staged", Text)]).values(&[("-s --source", Text)]).synonyms(&[("-W", "--worktree"), ("-S", "--staged")]),
     row("git rm", Remove).modes(&[("--cached -n --dry-run", Text)]).synonyms(&[FORCE, DRY_RUN]),
     row("git mv", Move).modes(&[("-n --dry-run", Text)]).synonyms(&[FORCE]),
-    row("git clean", Remove).modes(&[("-n --dry-run", Text)]).values(&[("-e --exclude", Text)]).synonyms(&[FORCE, DRY_RUN, INTERACTIVE]),
+    row("git clean", Remove).modes(&[("-n --dry-run", Text)]).values(&[("-e --exclude", Text)]).synonyms(&[FORCE, DRY_RUN, INTERACTIVE]).writes_here("", "-n --dry-run"),
     row("git stash", Checkout).values(&[("-m --message", Text)]).synonyms(&[ALL, ("-u", "--include-untracked")]),
     row("git apply, git am", Patch).modes(&[("--check --stat --numstat --cached", Read)]).special(Special::Patches),
-    row("git clone", Write).leading(&[Text]).values(&[("-b -c -o --branch --depth --origin", Text)]),
+    row("git clone", Write).leading(&[Text]).values(&[("-b -c -o --branch --depth --origin", Text)]).writes_here("", ""),
+    row("git init", Write).values(&[("-b --initial-branch --template", Text)]).writes_here("", ""),
+    row("git format-patch", Text).values(&[("-o --output-directory", OutputDir), ("--output", Write)]).writes_here("", "--stdout --output"),
+    row("git checkout-index", Write).writes_here("-a --all", "--prefix"),
     row("git rebase", Text).values(&[("-x --exec", Line)]).synonyms(&[INTERACTIVE]),
     row("git submodule, git bisect", Subcommand),
     row("git submodule foreach", Joined),
@@ -192,6 +202,7 @@ const fn row(names: &'static str, rest: Role) -> Program {
         synonyms: &[],
         skipped: "",
         has_word_options: false,
+        unnamed: None,
         special: None,
     }
 }
@@ -219,6 +230,10 @@ impl Program {
 
     const fn word_options(self) -> Self {
         Self { has_word_options: true, ..self }
+    }
+
+    const fn writes_here(self, when: &'static str, unless: &'static str) -> Self {
+        Self { unnamed: Some(Unnamed { when, unless }), ..self }
     }
 
     const fn special(self, special: Special) -> Self {

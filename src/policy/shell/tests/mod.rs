@@ -1,6 +1,7 @@
 //! Tests how the guard reads shell lines, judging by whole verdicts.
 
 mod against_bash;
+mod unnamed_files;
 
 use std::path::Path;
 
