@@ -3,7 +3,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{ClaudeCode, PROFILE, render, rules};
+use super::{ClaudeCode, PROFILE, exceptions, render, rules};
 use crate::bundle::Bundle;
 use crate::harness::Feature::*;
 use crate::harness::kit::plugin;
@@ -44,7 +44,7 @@ pub const EXPORT: ExportProfile = ExportProfile {
     cloud_setup: None,
 };
 
-const SETTINGS: &str = hooks::SHARED_FILE;
+pub(super) const SETTINGS: &str = hooks::SHARED_FILE;
 /// Names the file for instructions that are meant for Claude Code alone. Of the two places for a
 /// project's instructions, this is the one that no other harness reads.
 const PRIVATE_INSTRUCTIONS: &str = ".claude/CLAUDE.md";
@@ -82,7 +82,7 @@ impl Exporter for ClaudeCode {
         servers::add_shared(bundle, &mut plan);
         add_instructions(bundle, &target.project, &mut plan);
         add_settings(bundle, &mut plan);
-        add_rules(target.policy, &mut plan);
+        add_rules(target.policy, &target.project, &mut plan);
         for item in &bundle.hooks {
             hooks::add(&mut plan, SETTINGS, &hooks::portable(&item.artifact, bundle, true));
         }
@@ -135,7 +135,7 @@ fn add_settings(bundle: &Bundle, plan: &mut ProjectPlan) {
     plan.lose_each(Env, Effect::Dropped, cause, referring);
 }
 
-fn add_rules(policy: &Policy, plan: &mut ProjectPlan) {
+fn add_rules(policy: &Policy, project: &ProjectView<'_>, plan: &mut ProjectPlan) {
     let (mut permissions, rooted): (Map<_, _>, _) = rules::native(policy);
     for rule in rooted {
         // In a project's settings, `/` starts at that project.
@@ -144,6 +144,7 @@ fn add_rules(policy: &Policy, plan: &mut ProjectPlan) {
             list.push(format!("{}(/{})", rule.tool, rule.glob).into());
         });
     }
+    exceptions::refuse_narrowed(&permissions, project, plan);
     for (key, value) in permissions {
         let Value::Array(items) = value else {
             plan.set(SETTINGS, &["permissions", &key], value);
@@ -151,8 +152,7 @@ fn add_rules(policy: &Policy, plan: &mut ProjectPlan) {
         };
         // An exception narrows every rule before it. The bundle's go first, so that they narrow
         // none of the project's, and its other rules last, so that the project's narrow none.
-        let is_exception = |item: &Value| item.as_str().is_some_and(|rule| rule.contains("(!"));
-        let first = items.iter().rposition(is_exception).map_or(0, |last| last + 1);
+        let first = exceptions::leading(&items);
         for (index, item) in items.into_iter().enumerate() {
             let slot = if index < first { Slot::FirstItem } else { Slot::Item };
             plan.put(slot, SETTINGS, &["permissions", &key], item);

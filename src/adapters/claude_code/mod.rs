@@ -2,6 +2,7 @@
 //! are all named by flags.
 
 mod events;
+mod exceptions;
 mod export;
 mod launch;
 mod managed;

@@ -1,5 +1,6 @@
 //! `umbel export`: what it writes, what it leaves alone, and what the real programs make of it.
 
+mod exceptions;
 mod harnesses;
 mod merging;
 mod refusals;
