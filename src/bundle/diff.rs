@@ -1,5 +1,6 @@
 //! Works out what differs between two bundles, in terms of what the agent gets.
 
+use std::fmt;
 use std::path::Path;
 
 use indexmap::IndexMap;
@@ -37,6 +38,17 @@ pub struct Change {
     pub diffs: Vec<PartDiff>,
 }
 
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = match self.change {
+            Direction::Removed => "removed",
+            Direction::Added => "added",
+            Direction::Changed => "changed",
+        };
+        write!(f, "{verb} {} {}", self.kind, self.name)
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub struct PartDiff {
     /// The file of an artifact, or empty for its definition.
@@ -52,6 +64,8 @@ struct Thing<'a> {
     loosened_when: Option<Direction>,
     /// Whether it is a rule, which a reviewer wants to see before any prose.
     is_rule: bool,
+    /// For an exception, the names of the rules before it that it may narrow.
+    narrows: Vec<String>,
     parts: IndexMap<String, Part<'a>>,
 }
 
@@ -73,10 +87,15 @@ impl Bundle {
             let (before, after) = (old.get(key), new.get(key));
             let thing = after.or(before)?;
             let diffs = part_diffs(before, after);
+            // An exception that has moved may now cut into a rule that was whole.
+            let narrows_more = before.zip(after).is_some_and(|(before, after)| {
+                let was_there = |rule: &String| old.contains_key(&(key.0.clone(), rule.clone()));
+                after.narrows.iter().any(|rule| !before.narrows.contains(rule) && was_there(rule))
+            });
             let change = match (before, after) {
                 (None, _) => Direction::Added,
                 (_, None) => Direction::Removed,
-                _ if diffs.is_empty() => return None,
+                _ if diffs.is_empty() && !narrows_more => return None,
                 _ => Direction::Changed,
             };
             let (kind, name) = key.clone();
@@ -87,8 +106,12 @@ impl Bundle {
             // The first entries of a new list allow nothing that was not allowed before.
             let was_open = (kind.starts_with(TOOL_LIST) || kind == HOST_LIST)
                 && !old.contains_key(&(kind.clone(), ONLY_LISTED.to_owned()));
-            let loosens =
-                thing.loosened_when == Some(change) && !(was_open && change == Direction::Added);
+            let is_now_denied = kind == "ask" && new.contains_key(&("deny".into(), name.clone()));
+            let is_covered = match change {
+                Direction::Added => was_open,
+                _ => is_now_denied,
+            };
+            let loosens = narrows_more || (thing.loosened_when == Some(change) && !is_covered);
             let layer = thing.layer.map(str::to_owned);
             let order = (!loosens, !thing.is_rule);
             (!is_moot).then_some((order, Change { change, kind, name, layer, loosens, diffs }))
@@ -158,10 +181,9 @@ fn add_rules<'a>(things: &mut Things<'a>, bundle: &'a Bundle, top: &Path) {
         [("deny", &permissions.deny), ("ask", &permissions.ask), ("allow", &permissions.allow)];
     for (kind, rule) in lists.iter().flat_map(|(kind, list)| list.iter().map(|rule| (*kind, rule)))
     {
-        let is_exception = rule.specifier.as_ref().is_some_and(|it| it.starts_with('!'));
         let loosened_when = match kind {
             "allow" => None,
-            _ if is_exception => Some(Direction::Added),
+            _ if is_exception(rule) => Some(Direction::Added),
             _ => Some(Direction::Removed),
         };
         let layer = rule.origin.as_ref().and_then(|origin| origin.layer.as_deref());
@@ -182,6 +204,25 @@ fn add_rules<'a>(things: &mut Things<'a>, bundle: &'a Bundle, top: &Path) {
         for tool in &agent.disallowed_tools {
             add(&kind, format!("not {tool}"), layer, Some(Direction::Removed));
         }
+    }
+    lists[..2].iter().for_each(|(kind, list)| note_narrowed(things, kind, list, top));
+}
+
+fn is_exception(rule: &Rule) -> bool {
+    rule.specifier.as_ref().is_some_and(|it| it.starts_with('!'))
+}
+
+/// Notes with each exception of a list the rules that it may narrow: the earlier ones of its tool
+/// and its file.
+fn note_narrowed(things: &mut Things<'_>, kind: &str, list: &[Rule], top: &Path) {
+    for (index, exception) in list.iter().enumerate().filter(|(_, rule)| is_exception(rule)) {
+        let is_narrowed = |rule: &&Rule| {
+            let [own, other] = [*rule, exception].map(|it| it.origin.as_ref().map(|it| &it.file));
+            rule.tool == exception.tool && own == other && !is_exception(rule)
+        };
+        let narrowed = list[..index].iter().filter(is_narrowed).map(|rule| rule_name(rule, top));
+        let thing = things.entry((kind.to_owned(), rule_name(exception, top))).or_default();
+        thing.narrows.extend(narrowed);
     }
 }
 

@@ -3,6 +3,7 @@
 mod compatibility;
 mod inherit;
 mod instructions;
+mod loosening;
 mod review;
 mod rollout;
 mod stack;

@@ -21,7 +21,7 @@ changed instructions base/instructions  (co/base)
     sandbox.run("update --dry-run").success().stdout_has(expected).stdout_has("would update co");
     assert_eq!(sandbox.run("update --dry-run --json").success().json()["loosens"], true);
     before.assert_unchanged();
-    sandbox.run("update").success().stdout_has(expected);
+    sandbox.run("update --yes").success().stdout_has(expected);
 
     for verb in ["show", "explain WebSearch"] {
         sandbox.run(verb).success().stdout_has("base.md:").lacks("/store/");

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Exit, Result};
 use crate::base::paths::Paths;
 use crate::base::suggest::did_you_mean;
 use crate::bundle::{Bundle, Change, Draft};
 use crate::cli::ui::change::{self, Gate};
 use crate::cli::ui::changes::Format;
 use crate::cli::ui::target::Target;
-use crate::cli::ui::{output, progress};
+use crate::cli::ui::{output, progress, prompt};
 use crate::launch::Workspace;
 
 /// Move each dependency that follows a branch to its newest commit
@@ -54,14 +54,20 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
         error.hint("that is with the newest commits; the lock was left as it is")
     })?;
     let before = workspace.resolver()?.fetching(&store).resolve(draft.manifest.clone());
+    let is_comparable = before.is_ok();
     let before = before.unwrap_or_else(|error| {
         output::warning(format!(
-            "all is shown as new, since the old lock does not resolve: {error}"
+            "all is shown as new and no lost restriction is noticed, \
+             since the old lock does not resolve: {error}"
         ));
         Bundle::default()
     });
-    print(&before.changes_to(&bundle, [&workspace.project.top; 2].map(PathBuf::as_path)));
+    let changes = before.changes_to(&bundle, [&workspace.project.top; 2].map(PathBuf::as_path));
+    print(&changes);
     if !args.dry_run {
+        if is_comparable && !args.yes {
+            confirm_loosening(name, &changes)?;
+        }
         change::save_resolved(&workspace, &store, &draft, &bundle, Gate::Relocked, args.yes)?;
     }
     if args.format.is_plain() && args.dry_run {
@@ -73,4 +79,25 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
         output::note("That was a dry run: the lock is as it was.");
     }
     Ok(())
+}
+
+/// Asks before an update that restricts the agent less, and fails with exit 5 unless the user
+/// agrees. The lock is the only record of that, so a teammate who pulls it is not asked again.
+fn confirm_loosening(bundle: &str, changes: &[Change]) -> Result<()> {
+    let loosening: Vec<_> = changes.iter().filter(|change| change.loosens).collect();
+    if loosening.is_empty() {
+        return Ok(());
+    }
+    // The list was printed first, but long diffs may have followed it, or it went into a pipe.
+    output::styled_note(output::BOLD, format!("Bundle `{bundle}` would restrict the agent less:"));
+    loosening.iter().for_each(|change| output::note(format!("  {change}")));
+    let refusal = Error::new(Exit::Untrusted, "not approved; the lock was left as it is");
+    if !prompt::is_interactive() {
+        return Err(refusal.hint("to approve without a terminal, add --yes"));
+    }
+    match prompt::confirm("Update anyway?", false) {
+        Ok(true) => Ok(()),
+        Err(error) if error.exit != Exit::Cancelled => Err(error),
+        _ => Err(refusal),
+    }
 }
