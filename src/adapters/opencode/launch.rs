@@ -7,12 +7,12 @@ use serde_json::{Map, Value, json};
 
 use super::render::{CONFIG, LaunchData, PLUGIN, SPARE_PLUGIN};
 use super::setup::Sources;
-use super::{CONTENT, DIR, FILE, PURE, RESTORE, config_text, is_on, shadow};
+use super::{CONTENT, DIR, FILE, OpenCode, PURE, RESTORE, config_text, is_on, shadow};
 use crate::artifact::Kind;
 use crate::base::error::Result;
 use crate::base::paths::variable;
 use crate::harness::kit::args;
-use crate::harness::{LaunchContext, LaunchSpec};
+use crate::harness::{Harness, LaunchContext, LaunchSpec};
 
 const CONFIG_HOME: &str = "XDG_CONFIG_HOME";
 
@@ -52,10 +52,12 @@ pub fn adjust(start: &LaunchContext<'_>, launch: &mut LaunchSpec) -> Result<()> 
     }
 
     // Keep npm offline at start-up. With a plugin, OpenCode waits for its installs, for over a
-    // minute without a network, and ours needs none.
+    // minute without a network, and ours needs none. A server is left online, because the first
+    // project that it opens may be any other, with plugins to install.
     let would_wait =
         || sources.local_dirs().iter().any(|dir| !shadow::is_installed(dir, &start.setup));
     if has_plugin
+        && !OpenCode.serves_on_socket(&launch.user_args)
         && would_wait()
         && sources.code().is_empty()
         && !sources.content_mentions("\"plugin\"")
