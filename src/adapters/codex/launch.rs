@@ -10,10 +10,10 @@ use super::config::{self, UserConfig};
 use super::flags::{self, Override};
 use super::hooks::{self, Handlers};
 use super::render::LaunchData;
-use super::{PROFILE, servers};
+use super::{Codex, PROFILE, servers};
 use crate::harness::kit::merge::merge;
 use crate::harness::kit::skill_rules;
-use crate::harness::{Effect, Feature, GUARD_EVENT, LaunchContext, LaunchSpec, Losses};
+use crate::harness::{Effect, Feature, GUARD_EVENT, Harness, LaunchContext, LaunchSpec, Losses};
 use crate::policy::{Calls, Clause};
 
 /// Names the setting that gives commands a terminal. Without one, a command's input is closed, so
@@ -148,6 +148,10 @@ impl Builder<'_> {
         }
 
         let guard = silenced.get(GUARD_EVENT);
+        if guard.is_none() && Codex.serves_on_socket(&self.launch.user_args) {
+            // A server reads each conversation's project config, which could switch the check off.
+            self.add(json!({"features": {"hooks": true}}));
+        }
         if let Some(cause) = guard {
             // An agent that needs the guard is left out instead.
             let rules = self.start.recipe.guarded().filter(|one| one.agent.is_none());

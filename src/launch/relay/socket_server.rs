@@ -35,7 +35,9 @@ impl Launcher<'_> {
         let survey = Errand::new(&self, &invocation, name).words(Role::Survey);
         self.flags.options.checks_directory = true;
         let mut process = self.launch_selected(invocation, name)?;
-        if self.flags.allows_unenforced() || process.has_lost_hooks() {
+        // A sandbox refuses every other directory, whatever the user allows.
+        let is_sandboxed = process.terms.as_ref().is_some_and(Terms::is_sandboxed);
+        if (self.flags.allows_unenforced() && !is_sandboxed) || process.has_lost_hooks() {
             self.frontend.warn(
                 &"a conversation in another directory will run here without its own restrictions",
             );
