@@ -115,13 +115,16 @@ pub fn table(handlers: &Handlers) -> Value {
 pub fn trusted_events(start: &LaunchContext<'_>, launch: &LaunchSpec) -> Result<Vec<&'static str>> {
     let events = || BUNDLE_EVENTS.iter().chain(OWN_EVENTS).copied();
     let sample = |event: &str| (event.to_owned(), Handler::new(event, "'é \"\\' || :".into(), 10));
-    let args = flags::overrides(&json!({"hooks": table(&events().map(sample).collect())}));
-    let mut question = format!("{args:?}");
+    let args = |handlers: Handlers| flags::overrides(&json!({"hooks": table(&handlers)}));
+    // Every launch spells the question, so the hash of one handler stands for how all are hashed.
+    let one = args([sample(GUARD_EVENT)].into());
+    let mut question = format!("{one:?} {BUNDLE_EVENTS:?} {OWN_EVENTS:?}");
     // An administrator's files decide too, and they are all that the probe sees of the set-up.
     for path in config::system_files() {
         question.extend(files::read_text(&path).ok().flatten());
     }
-    let keys = start.once_per_version(&question, || list_trusted(start, launch, &args))?;
+    let ask = || list_trusted(start, launch, &args(events().map(sample).collect()));
+    let keys = start.once_per_version(&question, ask)?;
     Ok(events().filter(|event| keys.contains(&key(event))).collect())
 }
 
