@@ -18,7 +18,8 @@ pub fn merge(path: &Path, text: &str, owned: Option<&Owned>, wanted: &[Setting])
     let (first, others): (Vec<_>, Vec<_>) =
         wanted.iter().partition(|it| it.slot == Slot::FirstItem);
     let in_order = || first.iter().rev().chain(&others).copied();
-    let is_all_there = count_present(&current, old_parts) == old_parts.len();
+    let is_all_there = count_present(&current, old_parts) == old_parts.len()
+        && keeps_order(&current, old_parts, wanted);
     let unchanged = |clashes| Merged { text: text.to_owned(), owned: owned.cloned(), clashes };
     let mut ordered = wanted.iter().filter(|setting| setting.slot == Slot::LastKey).peekable();
     // Each edit parses the file again, so the usual case of no change is settled without any.
@@ -80,6 +81,25 @@ fn is_present(json: &JsonText<'_>, part: &Part) -> bool {
 
 pub fn count_present(json: &JsonText<'_>, parts: &[Part]) -> usize {
     parts.iter().filter(|part| is_present(json, part)).count()
+}
+
+/// Reports whether each item that goes first still lies before those of umbel's that should follow
+/// it. An exception that someone has moved down would narrow more rules.
+fn keeps_order(json: &JsonText<'_>, owned: &[Part], wanted: &[Setting]) -> bool {
+    if wanted.iter().all(|setting| setting.slot != Slot::FirstItem) {
+        return true;
+    }
+    let placed = wanted.iter().filter_map(|setting| {
+        let part = Some(part_of(setting)).filter(|part| part.item && owned.contains(part))?;
+        Some((setting, position(json, &part)?))
+    });
+    let placed: Vec<_> = placed.collect();
+    let mut first = placed.iter().enumerate().filter(|(_, (it, _))| it.slot == Slot::FirstItem);
+    first.all(|(index, (setting, at))| {
+        placed[index + 1..]
+            .iter()
+            .all(|(later, later_at)| later.path != setting.path || at < later_at)
+    })
 }
 
 /// Finds the parts that were changed by hand. A key that is gone is only drift, and is put back. An

@@ -60,6 +60,23 @@ fn the_bundles_own_exceptions_come_and_go_and_the_projects_may_be_allowed() {
 }
 
 #[test]
+fn an_exported_exception_that_is_moved_down_is_drift_and_is_put_back() {
+    let sandbox = sandbox().with_git();
+    export(&sandbox, "deny", "Read(.env*), Read(!*.example), Read(key*)");
+    edit(&sandbox, "deny", |_| {});
+    let as_exported: Value = serde_json::from_str(&sandbox.read(SETTINGS)).unwrap();
+    sandbox.umbel(["export", "--check"]).success();
+
+    edit(&sandbox, "deny", |rules| {
+        let exception = rules.iter().position(|rule| rule == "Read(!*.example)").unwrap();
+        rules[exception..].rotate_left(1);
+    });
+    sandbox.umbel(["export", "--check"]).code(1);
+    sandbox.umbel(["export"]).success();
+    assert_eq!(serde_json::from_str::<Value>(&sandbox.read(SETTINGS)).unwrap(), as_exported);
+}
+
+#[test]
 #[ignore = "needs the real Claude Code"]
 fn the_check_fails_just_where_claude_code_lets_the_read_through() {
     let cases = [
