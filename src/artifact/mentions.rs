@@ -26,6 +26,25 @@ pub fn parent_paths(text: &str) -> Vec<Range<usize>> {
     paths.collect()
 }
 
+/// Watches the bytes of a file go by, and notes whether [`paths_leaving`] could find anything in it.
+#[derive(Default)]
+pub(super) struct ParentPathLookout {
+    pub has_seen: bool,
+}
+
+impl std::io::Write for ParentPathLookout {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        // A final dot may go on in the next piece, and in UTF-16 a dot has a zero beside it.
+        let has = |part: &[u8]| memchr::memmem::find(bytes, part).is_some();
+        self.has_seen = self.has_seen || has(b"../") || bytes.ends_with(b".") || has(b"\0");
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
 /// Splits a `../` path that is written in `file` into the directory that it climbs to and the rest.
 pub fn climb<'a>(file: &'a Path, written: &'a str) -> Option<(&'a Path, &'a str)> {
     let path = OWN_DIR.iter().find_map(|spelling| written.strip_prefix(spelling));

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
 
+use super::mentions::ParentPathLookout;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::inputs::Inputs;
@@ -19,6 +20,8 @@ pub struct File {
     pub source: PathBuf,
     pub mode: u32,
     pub digest: Digest,
+    /// Whether it may mention a `../` path. If not, nobody need read it again to look for one.
+    pub may_climb: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -67,8 +70,9 @@ impl File {
         let (mut file, found) = files::open_with(source, limits::FILE_BYTES, OFlags::empty())?
             .ok_or_else(|| Error::not_found(format!("{} is gone", source.display())))?;
         let mode = found.mode() & 0o777;
-        let digest = Digest::of_copy(&mut file, &mut std::io::sink())?;
-        Ok(Self { path, source: source.to_owned(), mode, digest })
+        let mut lookout = ParentPathLookout::default();
+        let digest = Digest::of_copy(&mut file, &mut lookout)?;
+        Ok(Self { path, source: source.to_owned(), mode, digest, may_climb: lookout.has_seen })
     }
 
     /// Copies the file, and fails if it has changed since it was hashed. The user may have approved

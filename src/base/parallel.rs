@@ -15,7 +15,7 @@ pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync)
 }
 
 /// Does `work` for each item, on all cores if there are enough items. It is for work of the size of
-/// reading a file or listing a directory.
+/// reading and parsing a file.
 pub fn for_each_file<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     on_threads(threads_for(items.len(), 8), items, work)
 }

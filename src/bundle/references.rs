@@ -92,7 +92,8 @@ fn paths_out_of_reach(bundle: &Bundle) -> BTreeSet<String> {
     let mut files = Vec::new();
     for Item { origin, payload, .. } in &bundle.skills {
         let Some(dir) = origin.file.parent() else { continue };
-        files.extend(payload.own.files.iter().map(|file| (&origin.reference, dir, file)));
+        let climbing = payload.own.files.iter().filter(|file| file.may_climb);
+        files.extend(climbing.map(|file| (&origin.reference, dir, file)));
     }
     let leaving = for_each_file(&files, |(_, dir, file)| paths_leaving(&file.source, dir));
     let broken = files.iter().zip(leaving).filter_map(|((skill, dir, file), leaving)| {

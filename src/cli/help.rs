@@ -59,7 +59,9 @@ mod tests {
     fn every_verb_is_in_one_group_and_the_page_fits_a_narrow_terminal() {
         let command = crate::cli::command();
         let mut verbs: Vec<_> = command.get_subcommands().map(Command::get_name).collect();
-        verbs.retain(|name| !command.find_subcommand(name).unwrap().is_hide_set());
+        verbs.retain(|name| {
+            *name != "help" && !command.find_subcommand(name).unwrap().is_hide_set()
+        });
         let mut listed: Vec<_> = GROUPS.iter().flat_map(|(_, verbs)| *verbs).copied().collect();
         verbs.sort_unstable();
         listed.sort_unstable();

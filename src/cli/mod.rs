@@ -42,6 +42,7 @@ struct Cli {
 
 /// Each verb is a module with `Args` and `run(args, &Paths)`. Its help ends with an example.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Verb {
     Setup(setup::Args),
     Run(run::Args),
@@ -87,8 +88,12 @@ enum Verb {
     Schema(schema::Args),
 }
 
+/// Describes the whole command line, for help and completions. Parsing does without this, and sets
+/// up only the verb that was typed.
 fn command() -> clap::Command {
-    <Cli as clap::CommandFactory>::command()
+    let mut command = <Cli as clap::CommandFactory>::command();
+    command.build();
+    command
 }
 
 /// Runs the command line. What runs on every launch and every tool call is dispatched before clap

@@ -14,9 +14,7 @@ fn verbs() -> Vec<(String, Command)> {
         });
         with_own.collect()
     }
-    let mut command = super::command();
-    command.build();
-    below("umbel", &command)
+    below("umbel", &super::command())
 }
 
 fn examples(verb: &Command) -> Vec<String> {

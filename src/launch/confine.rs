@@ -9,7 +9,7 @@ use crate::base::inputs::Inputs;
 use crate::base::paths::Paths;
 use crate::build::ReadyBuild;
 use crate::harness::{Harness, LaunchSpec, SandboxRecipe, Setup};
-use crate::sandbox::{Request, Sandbox, SessionDir};
+use crate::sandbox::{DeniedPaths, Request, Sandbox, SessionDir};
 
 /// Describes the launch that is about to be put into a sandbox.
 pub struct Subject<'a> {
@@ -23,6 +23,7 @@ pub struct Subject<'a> {
 pub fn plan(
     subject: &Subject<'_>,
     recipe: &SandboxRecipe,
+    denied: DeniedPaths,
     session: SessionDir,
     paths: &Paths,
 ) -> Result<Sandbox> {
@@ -43,5 +44,5 @@ pub fn plan(
         overlays: &launch.overlays,
         hook_dirs: &launch.hook_dirs,
     };
-    Sandbox::plan(&request, session)
+    Sandbox::plan(&request, denied, session)
 }

@@ -19,7 +19,7 @@ use crate::harness::{
     Effect, Feature, Harness, LAUNCH_DIR, LaunchContext, LaunchSpec, Loss, Losses, PROJECT_DIR,
     Setup, Variable,
 };
-use crate::sandbox::{Sandbox, SessionDir};
+use crate::sandbox::{DeniedPaths, Sandbox, SessionDir};
 use crate::{adapters, overlay, session};
 
 const BUNDLE_VARIABLES: [&str; 3] = ["UMBEL_BUNDLE", "UMBEL_RESOLVED_DIR", "UMBEL_BUNDLE_VERSION"];
@@ -125,6 +125,8 @@ impl Process {
             return Ok(spec);
         }
         let (recipe, launch) = (&prepared.recipe, &mut spec.launch);
+        let look_for = |sandbox| DeniedPaths::look_for(sandbox, &prepared.project_root, paths);
+        let denied = recipe.sandbox.as_ref().map(look_for).transpose()?;
         let own = launch.env.clone();
         spec.warnings
             .extend(recipe.needs.iter().filter(|need| !need.is_met()).map(Need::to_string));
@@ -173,10 +175,10 @@ impl Process {
             (PROJECT_DIR, prepared.project_root.clone().into()),
             (LAUNCH_DIR, paths.cwd.clone().into()),
         ]);
-        if let Some((recipe, session)) = recipe.sandbox.as_ref().zip(session) {
+        if let (Some(recipe), Some(denied), Some(session)) = (&recipe.sandbox, denied, session) {
             let (harness, binary) = (spec.harness, &*spec.binary.path);
             let subject = confine::Subject { harness, binary, launch: &spec.launch, prepared };
-            spec.plan_to_enter(confine::plan(&subject, recipe, session, paths)?);
+            spec.plan_to_enter(confine::plan(&subject, recipe, denied, session, paths)?);
         }
         Ok(spec)
     }

@@ -4,7 +4,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::plan::real_path;
+use super::real_paths::{existing, real_path};
 use crate::base::digest::Digest;
 use crate::base::paths::{Paths, variable};
 
@@ -43,7 +43,7 @@ pub fn of_project(project: &Path, paths: &Paths, can_layer: bool) -> Vec<Cache> 
     let caches = CACHES.into_iter().filter_map(|(name, usual, part)| {
         let dir = variable(name).map_or_else(|| home.join(usual), |dir| paths.cwd.join(dir));
         let dir = dir.join(part);
-        let real = dir.exists().then(|| dir.canonicalize().ok()).flatten();
+        let real = existing(&dir);
         let is_layered = can_layer && real.as_ref().is_some_and(|dir| !home.starts_with(dir));
         let (dir, substitute) = (real.unwrap_or(dir), private.join(name.to_lowercase()));
         // A cache in the project is writable as it is.

@@ -1,4 +1,4 @@
-//! Passes an open socket from one process to another, over a Unix socket.
+//! Passes an open socket or file from one process to another, over a Unix socket.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -10,15 +10,15 @@ use rustix::net::{
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
 
-pub fn send(link: &UnixStream, socket: impl AsFd) -> io::Result<()> {
+pub fn send(link: &UnixStream, descriptor: impl AsFd) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let (mut control, rights) = (SendAncillaryBuffer::new(&mut space), [socket.as_fd()]);
+    let (mut control, rights) = (SendAncillaryBuffer::new(&mut space), [descriptor.as_fd()]);
     control.push(SendAncillaryMessage::ScmRights(&rights));
     sendmsg(link, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
     Ok(())
 }
 
-/// Waits for the next socket. Returns `None` if the other end is closed or sends anything else.
+/// Waits for the next descriptor. Returns `None` if the other end is closed or sends anything else.
 pub fn receive(link: &UnixStream) -> Option<OwnedFd> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
@@ -26,7 +26,7 @@ pub fn receive(link: &UnixStream) -> Option<OwnedFd> {
     let Some(RecvAncillaryMessage::ScmRights(mut rights)) = control.drain().next() else {
         return None;
     };
-    let socket = rights.next()?;
-    rustix::io::fcntl_setfd(&socket, rustix::io::FdFlags::CLOEXEC).ok()?;
-    Some(socket)
+    let descriptor = rights.next()?;
+    rustix::io::fcntl_setfd(&descriptor, rustix::io::FdFlags::CLOEXEC).ok()?;
+    Some(descriptor)
 }

@@ -1,6 +1,7 @@
 //! The one process that stays outside a sandbox. It takes the session's reports, runs its proxy,
 //! and ends when the session does.
 
+use std::fs::File;
 use std::io;
 use std::net::{Shutdown, TcpListener};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -36,6 +37,7 @@ impl Helper {
     pub fn start(
         dir: &SessionDir,
         network: Option<&Network>,
+        has_mounts: bool,
         variables: Variables,
         paths: &Paths,
     ) -> Result<Self> {
@@ -53,6 +55,7 @@ impl Helper {
                 serve(&HelperState {
                     dir,
                     network,
+                    has_mounts,
                     paths,
                     reports,
                     link: far_end,
@@ -68,8 +71,10 @@ impl Helper {
         helper
     }
 
-    /// Gives the helper the proxy's listener, and then one for each forwarded address.
-    pub fn hand_over(&self, listeners: &[TcpListener]) -> Result<()> {
+    /// Gives the helper this process's mount namespace, the proxy's listener, and then one for each
+    /// forwarded address.
+    pub fn hand_over(&self, mounts: Option<File>, listeners: &[TcpListener]) -> Result<()> {
+        mounts.into_iter().try_for_each(|mounts| descriptors::send(&self.link, mounts))?;
         listeners.iter().try_for_each(|listener| descriptors::send(&self.link, listener))?;
         reap(self.intermediate_child);
         Ok(())
@@ -95,6 +100,7 @@ impl Helper {
 struct HelperState<'a> {
     dir: &'a SessionDir,
     network: Option<&'a Network>,
+    has_mounts: bool,
     paths: &'a Paths,
     reports: UnixListener,
     link: UnixStream,
@@ -102,7 +108,10 @@ struct HelperState<'a> {
 }
 
 fn serve(duties: &HelperState<'_>) {
-    let HelperState { dir, network, paths, reports, link, session } = duties;
+    let HelperState { dir, network, has_mounts, paths, reports, link, session } = duties;
+    // The last holder of the mounts waits while the kernel takes them down, which takes longer the
+    // more of a cache was read. Without this it would be the harness, as it exits.
+    let mounts = has_mounts.then(|| descriptors::receive(link));
     let on_refusal = |host: &Host| crate::session::log_refused_host(paths, &host.to_string());
     let upstream = network.and_then(|_| ureq::Proxy::try_from_env());
     let proxy = network.map(|network| Proxy { network, upstream, on_refusal: &on_refusal });
@@ -141,6 +150,7 @@ fn serve(duties: &HelperState<'_>) {
         let _ = link.shutdown(Shutdown::Write);
         let _ = io::copy(&mut &*link, &mut io::sink());
         thread::sleep(GRACE);
+        drop(mounts);
         dir.remove();
         exit();
     });
@@ -171,7 +181,7 @@ fn accept<'scope, T: Send + 'scope>(
 fn detach(work: impl FnOnce()) -> io::Result<Pid> {
     fork(|| {
         let _ = rustix::process::setsid();
-        if let Ok(null) = std::fs::File::options().read(true).write(true).open("/dev/null") {
+        if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
             let _ = rustix::stdio::dup2_stdin(&null);
             let _ = rustix::stdio::dup2_stdout(&null);
             let _ = rustix::stdio::dup2_stderr(&null);

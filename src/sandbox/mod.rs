@@ -20,6 +20,7 @@ mod linux;
 mod network;
 mod plan;
 mod proxy;
+mod real_paths;
 mod search;
 mod seatbelt;
 mod session_dir;
@@ -31,6 +32,7 @@ use std::net::TcpListener;
 pub use self::confinement::Confinement;
 use self::helper::Helper;
 pub use self::plan::Request;
+pub use self::search::DeniedPaths;
 pub use self::session_dir::SessionDir;
 use crate::base::error::Result;
 use crate::base::files;
@@ -104,8 +106,9 @@ pub struct Entered {
 
 impl Sandbox {
     /// Works out what to confine. It writes nothing.
-    pub fn plan(request: &Request<'_>, session: SessionDir) -> Result<Self> {
-        let (mechanism, confinement, mut warnings) = plan::plan(request, &session)?;
+    pub fn plan(request: &Request<'_>, denied: DeniedPaths, session: SessionDir) -> Result<Self> {
+        let mechanism = Mechanism::detect();
+        let (confinement, mut warnings) = plan::plan(request, denied, &session, &mechanism)?;
         let mut unenforced = match mechanism {
             #[cfg(target_os = "linux")]
             Mechanism::Landlock { closes_sockets } => {
@@ -156,7 +159,8 @@ impl Sandbox {
         confinement.needed_dirs.iter().try_for_each(|dir| files::create_private_dir(dir))?;
         let has_proxy = matches!(mechanism, Mechanism::Namespaces | Mechanism::Seatbelt);
         let network = confinement.network.as_ref().filter(|_| has_proxy);
-        let helper = Helper::start(session, network, session_variables, paths)?;
+        let has_mounts = *mechanism == Mechanism::Namespaces;
+        let helper = Helper::start(session, network, has_mounts, session_variables, paths)?;
 
         #[cfg(target_os = "linux")]
         let (listeners, failed_layers) = linux::confine(mechanism, confinement, session)?;
@@ -178,8 +182,9 @@ impl Sandbox {
             Mechanism::Seatbelt => seatbelt::command(confinement, proxy),
             _ => Vec::new(),
         };
-        helper.hand_over(&listeners)?;
-        if network.is_some() && *mechanism == Mechanism::Namespaces {
+        let mounts = has_mounts.then(|| fs_err::File::open("/proc/self/ns/mnt")).transpose()?;
+        helper.hand_over(mounts.map(fs_err::File::into_file), &listeners)?;
+        if network.is_some() && has_mounts {
             helper.supply_sockets()?;
         }
         // This runs confined, so the kernel decides what may be written back. Seatbelt confines

@@ -4,16 +4,15 @@ use std::path::{Path, PathBuf};
 
 use super::confinement::{Access, Confinement};
 use super::network::Network;
-use super::search::Search;
+use super::real_paths::{existing, real_path};
+use super::search::DeniedPaths;
 use super::{Mechanism, SessionDir, caches, credentials, git, sockets};
 use crate::artifact::{Anchor, Host, SandboxPath};
 use crate::base::error::{Error, Result};
-use crate::base::parallel::both;
 use crate::base::paths::{Paths, variable};
 use crate::bundle::{PIN_FILE, Project};
 use crate::harness::{Footprint, SandboxRecipe};
 use crate::overlay::Overlay;
-use crate::policy::Anchors;
 
 /// The most links in a row that are followed. The kernel follows no more.
 const LINK_DEPTH: usize = 40;
@@ -45,50 +44,32 @@ struct Planner<'a> {
     home: PathBuf,
 }
 
-/// Plans the confinement for this machine's mechanism. It returns both, with warnings about what
-/// the user may not expect.
+/// Plans the confinement, and returns it with warnings about what the user may not expect.
 pub fn plan(
     request: &Request<'_>,
+    denied: DeniedPaths,
     session: &SessionDir,
-) -> Result<(Mechanism, Confinement, Vec<String>)> {
+    mechanism: &Mechanism,
+) -> Result<(Confinement, Vec<String>)> {
     let home = real_path(&request.paths.home);
     let mut planner =
         Planner { request, confinement: Confinement::default(), warnings: Vec::new(), home };
-    let Request { recipe, paths, project_root, .. } = *request;
-    let anchors = Anchors {
-        home: paths.home.clone(),
-        project: project_root.to_owned(),
-        launch: paths.cwd.clone(),
-        cwd: paths.cwd.clone(),
-    };
-    let unwritable = recipe.unwritable.iter().map(|pattern| (pattern, Access::ReadOnly));
-    let unreadable = recipe.unreadable.iter().map(|pattern| (pattern, Access::Denied));
-    let search = Search::new(&anchors, unwritable.chain(unreadable));
-    // Seatbelt takes the patterns themselves, so nothing needs to be searched for.
-    let matches_at_each_access = cfg!(target_os = "macos");
-    if matches_at_each_access {
-        planner.confinement.patterns = search.patterns();
-    }
-    let find = || if matches_at_each_access { Ok(search.literal_paths()) } else { search.run() };
-    // The search takes as long as all these steps, and needs none of them.
-    let (denied, mechanism) = both(find, || {
-        let mechanism = Mechanism::detect();
-        planner.limit_network();
-        planner.open_temporary_dirs();
-        planner.open_caches(&mechanism);
-        planner.open_project_and_state();
-        planner.protect_what_runs_later();
-        planner.hide_credentials_and_sockets();
-        planner.apply_allowances();
-        mechanism
-    });
-    planner.apply_denials(denied?);
+    planner.limit_network();
+    planner.open_temporary_dirs();
+    planner.open_caches(mechanism);
+    planner.open_project_and_state();
+    planner.protect_what_runs_later();
+    planner.hide_credentials_and_sockets();
+    planner.apply_allowances();
+    let (denied, patterns) = denied.wait()?;
+    planner.confinement.patterns = patterns;
+    planner.apply_denials(denied);
     planner.open_own_dirs(session);
     planner.check_project()?;
     let Planner { mut confinement, warnings, .. } = planner;
     confinement.simplify();
     confinement.denied_variables.clone_from(&request.recipe.settings.denied_variables);
-    Ok((mechanism, confinement, warnings))
+    Ok((confinement, warnings))
 }
 
 impl Planner<'_> {
@@ -120,7 +101,7 @@ impl Planner<'_> {
     fn open_temporary_dirs(&mut self) {
         let usual = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from);
         for dir in usual.into_iter().chain(variable("TMPDIR").map(PathBuf::from)) {
-            if let Ok(dir) = dir.canonicalize() {
+            if let Some(dir) = existing(&dir) {
                 self.confinement.temporary.push(dir.clone());
                 self.confinement.set(dir, Access::Write);
             }
@@ -160,7 +141,7 @@ impl Planner<'_> {
         for dir in &footprint.state {
             self.open_needed(dir);
         }
-        for file in footprint.state_files.iter().filter_map(|file| file.canonicalize().ok()) {
+        for file in footprint.state_files.iter().filter_map(|file| existing(file)) {
             self.confinement.set(file, Access::Write);
         }
     }
@@ -215,7 +196,7 @@ impl Planner<'_> {
         }
         let allowed = recipe.settings.allow_unix_sockets.iter().map(|path| self.locate(path));
         let allowed = allowed.chain(sockets::lookups(has_network).map(PathBuf::from));
-        self.confinement.open_sockets = allowed.filter_map(|it| it.canonicalize().ok()).collect();
+        self.confinement.open_sockets = allowed.filter_map(|it| existing(&it)).collect();
     }
 
     fn apply_allowances(&mut self) {
@@ -318,7 +299,7 @@ impl Planner<'_> {
     /// that a session cannot replace them.
     fn follow(&mut self, path: &Path) -> Option<PathBuf> {
         path.symlink_metadata().ok()?;
-        let real = path.canonicalize().ok();
+        let real = existing(path);
         let mut ways = vec![path.to_owned()];
         for _ in 0..LINK_DEPTH {
             let Some(way) = ways.pop().filter(|way| Some(way) != real.as_ref()) else { break };
@@ -333,15 +314,6 @@ impl Planner<'_> {
         }
         real
     }
-}
-
-/// Returns the path with its links followed, as far as it exists.
-pub fn real_path(path: &Path) -> PathBuf {
-    // One question finds a missing path, where resolving it would ask one for each of its names.
-    let mut existing = path.ancestors().filter(|dir| dir.exists());
-    let real =
-        existing.find_map(|dir| Some(dir.canonicalize().ok()?.join(path.strip_prefix(dir).ok()?)));
-    real.as_deref().unwrap_or(path).components().collect()
 }
 
 /// Lists the links in a directory, whose targets may lie in a writable place.

@@ -6,11 +6,14 @@ use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread::JoinHandle;
 
 use super::confinement::Access;
-use super::plan::real_path;
+use super::real_paths::real_path;
 use crate::base::error::{Error, Result};
-use crate::base::parallel::for_each_file;
+use crate::base::parallel::in_runs;
+use crate::base::paths::Paths;
+use crate::harness::SandboxRecipe;
 use crate::policy::{Anchors, PathRule};
 
 /// The most files and directories that one search looks through.
@@ -22,7 +25,41 @@ const SKIPPED: [&str; 4] = ["/proc", "/sys", "/dev", ".git/objects"];
 
 type Found = Vec<(PathBuf, Access)>;
 
-pub struct Search<'a> {
+/// Holds the thread that looks for the paths which a recipe denies.
+pub struct DeniedPaths(JoinHandle<Result<Denied>>);
+
+/// Holds the denied paths, and the patterns that are left for the mechanism to match.
+type Denied = (Found, Vec<(PathBuf, String, Access)>);
+
+impl DeniedPaths {
+    /// Starts the search. It takes as long as the rest of a launch's planning, so start it early.
+    pub fn look_for(recipe: &SandboxRecipe, project_root: &Path, paths: &Paths) -> Result<Self> {
+        let anchors = Anchors {
+            home: paths.home.clone(),
+            project: project_root.to_owned(),
+            launch: paths.cwd.clone(),
+            cwd: paths.cwd.clone(),
+        };
+        let (unwritable, unreadable) = (recipe.unwritable.clone(), recipe.unreadable.clone());
+        let find = move || {
+            let unwritable = unwritable.iter().map(|pattern| (pattern, Access::ReadOnly));
+            let unreadable = unreadable.iter().map(|pattern| (pattern, Access::Denied));
+            let search = Search::new(&anchors, unwritable.chain(unreadable));
+            // Seatbelt matches the patterns itself, at each access.
+            match cfg!(target_os = "macos") {
+                true => Ok((search.literal.clone(), search.patterns())),
+                false => Ok((search.run()?, Vec::new())),
+            }
+        };
+        Ok(Self(std::thread::Builder::new().spawn(find)?))
+    }
+
+    pub(super) fn wait(self) -> Result<Denied> {
+        self.0.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+struct Search<'a> {
     anchors: &'a Anchors,
     /// The patterns that are plain paths.
     literal: Found,
@@ -41,10 +78,7 @@ struct Wanted<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(
-        anchors: &'a Anchors,
-        patterns: impl Iterator<Item = (&'a PathRule, Access)>,
-    ) -> Self {
+    fn new(anchors: &'a Anchors, patterns: impl Iterator<Item = (&'a PathRule, Access)>) -> Self {
         let mut search = Self { anchors, literal: Vec::new(), wanted: BTreeMap::new() };
         for (pattern, access) in patterns {
             let (base, glob) = anchors.split(pattern);
@@ -61,17 +95,13 @@ impl<'a> Search<'a> {
         search
     }
 
-    pub fn literal_paths(self) -> Found {
-        self.literal
-    }
-
-    pub fn patterns(&self) -> Vec<(PathBuf, String, Access)> {
+    fn patterns(&self) -> Vec<(PathBuf, String, Access)> {
         let all = self.wanted.iter().flat_map(|(base, all)| all.iter().map(move |it| (base, it)));
         all.map(|(base, wanted)| (base.clone(), wanted.glob.clone(), wanted.access)).collect()
     }
 
     /// Finds every match that exists now, and each hard link in the project to a matching file.
-    pub fn run(self) -> Result<Found> {
+    fn run(self) -> Result<Found> {
         let mut found = self.literal.clone();
         for (base, wanted) in &self.wanted {
             self.find_below(base, wanted, &mut found)?;
@@ -157,31 +187,30 @@ fn walk(
     visit: impl Fn(&std::fs::DirEntry, usize, &mut Found) -> bool + Sync,
 ) -> Result<Walked> {
     let seen = AtomicUsize::new(0);
-    let list = |dir: &PathBuf, depth: usize| {
+    let list = |dirs: &[PathBuf], depth: usize| {
         let mut part = Walked::default();
-        if seen.load(Relaxed) > MAX_ENTRIES {
-            return part;
-        }
-        let entries = std::fs::read_dir(dir).inspect_err(|error| {
-            part.unlisted
-                .extend((error.kind() == ErrorKind::PermissionDenied).then(|| dir.clone()));
-        });
-        let mut count = 0;
-        for entry in entries.into_iter().flatten().flatten() {
-            count += 1;
-            let is_open = visit(&entry, depth, &mut part.found);
-            if is_open && depth < deepest && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                let is_wanted = |path: &PathBuf| !SKIPPED.iter().any(|it| path.ends_with(it));
-                part.deeper.extend(Some(entry.path()).filter(is_wanted));
+        for dir in dirs.iter().take_while(|_| seen.load(Relaxed) <= MAX_ENTRIES) {
+            let entries = std::fs::read_dir(dir).inspect_err(|error| {
+                part.unlisted
+                    .extend((error.kind() == ErrorKind::PermissionDenied).then(|| dir.clone()));
+            });
+            let mut count = 0;
+            for entry in entries.into_iter().flatten().flatten() {
+                count += 1;
+                let is_open = visit(&entry, depth, &mut part.found);
+                if is_open && depth < deepest && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    let is_wanted = |path: &PathBuf| !SKIPPED.iter().any(|it| path.ends_with(it));
+                    part.deeper.extend(Some(entry.path()).filter(is_wanted));
+                }
             }
+            seen.fetch_add(count, Relaxed);
         }
-        seen.fetch_add(count, Relaxed);
         part
     };
     let (mut all, mut depth) = (Walked { deeper: vec![base.to_owned()], ..Walked::default() }, 0);
     while !all.deeper.is_empty() {
         depth += 1;
-        for part in for_each_file(&std::mem::take(&mut all.deeper), |dir| list(dir, depth)) {
+        for part in in_runs(&std::mem::take(&mut all.deeper), |dirs| list(dirs, depth)) {
             all.found.extend(part.found);
             all.unlisted.extend(part.unlisted);
             all.deeper.extend(part.deeper);

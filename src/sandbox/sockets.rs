@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 
+use super::real_paths::existing;
 use crate::base::paths::variable;
 
 /// Sockets that may be missing from the kernel's list, as they are when a container is lent one.
@@ -22,7 +23,7 @@ pub fn outside(has_network: bool) -> Vec<PathBuf> {
     let dirs = [format!("/run/user/{user}").into(), "/tmp/.X11-unix".into()].into_iter();
     let dirs = dirs.chain([tmux.join(format!("tmux-{user}"))]);
     let dirs = dirs.chain(variable("XDG_RUNTIME_DIR").map(PathBuf::from));
-    let dirs = dirs.filter_map(|dir| dir.canonicalize().ok());
+    let dirs = dirs.filter_map(|dir| existing(&dir));
     // Some containers name a whole temporary directory as their runtime directory.
     let mut found: Vec<_> = dirs.filter(|dir| dir.components().count() > 2).collect();
 
@@ -36,7 +37,7 @@ pub fn outside(has_network: bool) -> Vec<PathBuf> {
             && !lookups(has_network).any(|open| socket.starts_with(open))
             && socket.metadata().is_ok_and(|it| it.file_type().is_socket())
     });
-    found.extend(sockets.iter().filter_map(|socket| socket.canonicalize().ok()));
+    found.extend(sockets.iter().filter_map(|socket| existing(socket)));
     found
 }
 

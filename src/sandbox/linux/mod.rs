@@ -2,6 +2,7 @@
 
 mod blanks;
 pub mod landlock;
+mod layers;
 mod mounts;
 mod namespaces;
 mod terminal;

@@ -11,13 +11,11 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, Mode, OFlags};
 use rustix::mount::{
-    FsMountFlags, FsOpenFlags, MountAttrFlags, MountFlags, MountPropagationFlags, MoveMountFlags,
-    OpenTreeFlags, fsconfig_create, fsconfig_set_flag, fsconfig_set_string, fsmount, fsopen, mount,
-    mount_change, move_mount, open_tree,
+    MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount, mount_change,
+    move_mount, open_tree,
 };
 
-use super::{blanks, checked};
-use crate::base::parallel::{both, in_parallel};
+use super::{blanks, checked, layers};
 use crate::sandbox::confinement::{Access, Confinement};
 use crate::sandbox::{SessionDir, credentials};
 
@@ -45,26 +43,25 @@ pub type Mounts = BTreeMap<PathBuf, Mount>;
 /// Mounts everything, and gives the caches whose layer the file system did not allow.
 pub fn arrange(confinement: &Confinement, session: &SessionDir) -> io::Result<Vec<PathBuf>> {
     let cwd = std::env::current_dir()?;
+    let (mounts, links) = choose(confinement);
     mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
 
-    let private = confinement.paths.iter().filter(|(_, access)| **access == Access::Private);
-    let caches: Vec<_> = private.map(|(path, _)| path).enumerate().collect();
-    // A layer makes several directories on the disk, so it costs as much as a dozen other mounts.
-    let (layers, (mounts, links)) = both(
-        || in_parallel(&caches, |(index, cache)| layer(cache, session.layer(*index))),
-        || choose(confinement),
-    );
+    let of_kind = |is_wanted: fn(&Mount) -> bool| {
+        mounts.iter().filter(move |(_, mount)| is_wanted(mount)).map(|(path, _)| path)
+    };
+    let caches: Vec<_> = of_kind(|it| matches!(it, Mount::Layer)).collect();
     // Remember whether each is a directory, to make a mount point where a cover hides the real one.
     let (mut originals, mut failed_layers) = (BTreeMap::new(), Vec::new());
-    for ((_, cache), layer) in caches.into_iter().zip(layers) {
-        match layer {
-            Ok(tree) => drop(originals.insert(cache, (tree, cache.is_dir()))),
-            Err(_) => failed_layers.push(cache.clone()),
-        }
-    }
-    for (path, _) in mounts.iter().filter(|(_, mount)| matches!(mount, Mount::Original { .. })) {
+    for path in of_kind(|it| matches!(it, Mount::Original { .. })) {
         let tree = copy_of(CWD, path).map_err(|error| at(path, error))?;
         originals.insert(path, (tree, path.is_dir()));
+    }
+    // These come after the originals, so that none of those has a copy of the whole shared layer.
+    for (layer, cache) in layers::make(&caches, session)?.into_iter().zip(caches) {
+        match layer {
+            Some(tree) => drop(originals.insert(cache, (tree, cache.is_dir()))),
+            None => failed_layers.push(cache.clone()),
+        }
     }
     // Mount each link on itself, so that it cannot be replaced. The writable originals will hide
     // these mounts, and must: bubblewrap, as Codex starts it, fails on one that it can see.
@@ -79,7 +76,8 @@ pub fn arrange(confinement: &Confinement, session: &SessionDir) -> io::Result<Ve
     if !rustix::process::geteuid().is_root() {
         set_read_only(File::open("/proc")?.as_fd(), false, false)?;
     }
-    // The files that cover others are made here. A later mount hides this one.
+    // The files that cover others are made here. It hides the shared layer, and a later mount
+    // hides this one.
     mount("tmpfs", session.path(), "tmpfs", MountFlags::empty(), c"mode=700")?;
     let workshop = File::open(session.path())?;
 
@@ -177,7 +175,7 @@ fn linked_settings(confinement: &Confinement, link: &Path) -> Option<PathBuf> {
 }
 
 /// Copies the mounts at and below a path, and attaches them nowhere. A link is not followed.
-fn copy_of(dir: impl AsFd, path: &Path) -> io::Result<OwnedFd> {
+pub fn copy_of(dir: impl AsFd, path: &Path) -> io::Result<OwnedFd> {
     let flags = OpenTreeFlags::OPEN_TREE_CLONE
         | OpenTreeFlags::OPEN_TREE_CLOEXEC
         | OpenTreeFlags::AT_RECURSIVE
@@ -186,7 +184,7 @@ fn copy_of(dir: impl AsFd, path: &Path) -> io::Result<OwnedFd> {
 }
 
 /// Mounts a tree. In a cover, which starts out empty, it first makes the mount point.
-fn attach(tree: &OwnedFd, path: &Path, is_dir: bool, is_in_cover: bool) -> io::Result<()> {
+pub fn attach(tree: &OwnedFd, path: &Path, is_dir: bool, is_in_cover: bool) -> io::Result<()> {
     let attach = || move_mount(tree, "", CWD, path, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH);
     match attach() {
         Err(rustix::io::Errno::NOENT) if is_in_cover => {}
@@ -204,22 +202,6 @@ fn new_file(workshop: &File, name: &str, content: &[u8], mode: u32) -> io::Resul
     File::from(rustix::fs::openat(workshop, name, flags, Mode::from_raw_mode(mode))?)
         .write_all(content)?;
     copy_of(workshop, name.as_ref())
-}
-
-fn layer(cache: &Path, own: [PathBuf; 2]) -> io::Result<OwnedFd> {
-    own.iter().try_for_each(std::fs::create_dir)?;
-    let layers = fsopen("overlay", FsOpenFlags::FSOPEN_CLOEXEC)?;
-    let dirs = [File::open(cache)?, File::open(&own[0])?, File::open(&own[1])?];
-    // Pass the directories by descriptor, because the options have no safe way to spell every path.
-    for (option, dir) in ["lowerdir", "upperdir", "workdir"].into_iter().zip(&dirs) {
-        fsconfig_set_string(&layers, option, format!("/proc/self/fd/{}", dir.as_raw_fd()))?;
-    }
-    // Without `volatile`, the session's end would wait for the whole disk to be synced.
-    for option in ["userxattr", "volatile"] {
-        fsconfig_set_flag(&layers, option)?;
-    }
-    fsconfig_create(&layers)?;
-    Ok(fsmount(&layers, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::empty())?)
 }
 
 fn set_read_only(tree: BorrowedFd<'_>, is_read_only: bool, is_recursive: bool) -> io::Result<()> {

@@ -2,7 +2,10 @@
 //! for the linker.
 //!
 //! Those functions are a twentieth of the program, and lie all over it. Put side by side, far fewer
-//! pages have to be mapped at each start. A list that has grown stale only makes a start slower.
+//! pages have to be mapped at each start. The functions of the sandbox follow them, and then those
+//! that compile a bundle.
+//!
+//! A list that has grown stale only makes a start slower.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -27,13 +30,14 @@ pub struct Args {
 pub fn write_list(args: Args) -> Result<()> {
     let valgrind = which("valgrind").context("this needs valgrind on PATH")?;
     let umbel = &args.umbel.map_or_else(|| super::build_release(true), Ok)?;
-    let mut called = BTreeSet::new();
+    let (mut called, mut called_to_build) = (BTreeSet::new(), BTreeSet::new());
     for driver in drivers::programs() {
         let sandbox = workload::sandbox(umbel, driver);
         sandbox.umbel(["setup", "--yes"]).success();
         let launch = workload::shim(&sandbox, driver);
         called.extend(functions_of_warm_run(&valgrind, &sandbox, &launch)?);
         workload::in_pool(&sandbox, 1, &workload::starter_rules(driver));
+        called_to_build.extend(functions_of_run(&valgrind, &sandbox, &launch)?.0);
         called.extend(functions_of_warm_run(&valgrind, &sandbox, &launch)?);
     }
 
@@ -55,6 +59,13 @@ pub fn write_list(args: Args) -> Result<()> {
     let launch = workload::shim(&confined, &ClaudeCode);
     let called_in_sandbox = BTreeSet::from_iter(functions_of_run(&valgrind, &confined, &launch)?.0);
 
+    let exported = workload::sandbox(umbel, &ClaudeCode);
+    workload::in_pool(&exported, 1, &workload::starter_rules(&ClaudeCode));
+    for args in [&["--to", "claude-code,codex"][..], &["--check"]] {
+        let export = exported.command(exported.bin.join("umbel")).arg("export").args(args);
+        called_to_build.extend(functions_of_run(&valgrind, &exported, &export)?.0);
+    }
+
     let symbols = sandbox.command("nm").arg("--defined-only").arg(umbel).run().success().stdout;
     let patterns = |called: &BTreeSet<String>| -> BTreeSet<_> {
         let own = symbols.lines().filter_map(|line| line.split(' ').nth(2));
@@ -65,7 +76,9 @@ pub fn write_list(args: Args) -> Result<()> {
     let line = |pattern: &String| format!(".text.{pattern}\n");
     let first: String = always.iter().map(line).collect();
     let second: String = in_sandbox.difference(&always).map(line).collect();
-    let groups = format!("*(\n{first}) *(\n{second}.text._ZN5umbel7sandbox*\n)");
+    let to_build = &(&patterns(&called_to_build) - &always) - &in_sandbox;
+    let third: String = to_build.iter().map(line).collect();
+    let groups = format!("*(\n{first}) *(\n{second}.text._ZN5umbel7sandbox*\n) *(\n{third})");
     let script =
         format!("{HEADER}\nSECTIONS {{ .text.hot : {{ {groups} }} }} INSERT BEFORE .text;\n");
     Ok(fs_err::write(workspace().join(FILE), script)?)
