@@ -11,7 +11,7 @@ pub enum Bypass {
     Flag(&'static str),
     /// A one-letter flag, which may stand among others, as in `-yp`.
     Letter(char),
-    /// The spellings of a flag, the short one first, and its value without quotes or spaces.
+    /// The spellings of a flag, the short one first, and its value.
     Value(&'static [&'static str], &'static str),
     Subcommand(&'static str),
     /// A variable that is set to anything but nothing, `0` or `false`.
@@ -28,9 +28,7 @@ impl Bypass {
             Self::Value(spellings, wanted) => {
                 let values =
                     if spellings[0].starts_with("--") { args::values } else { args::joined_values };
-                let mut values = values(given, spellings).into_iter();
-                let is_given = values
-                    .any(|value| value.to_string_lossy().replace(['"', '\'', ' '], "") == wanted);
+                let is_given = values(given, spellings).iter().any(|value| value == wanted);
                 is_given.then(|| format!("{} {wanted}", spellings[0]))
             }
             Self::Subcommand(word) => {
@@ -58,16 +56,21 @@ impl LaunchSpec {
     /// Marks the restriction as unenforced, if the bundle has it and this launch would skip the
     /// prompts.
     pub fn check_bypass(&mut self, harness: &dyn Harness, recipe: &Recipe) {
-        let Some(restriction) = recipe.restrictions.iter().find(|one| one.subject == NO_BYPASS)
-        else {
-            return;
-        };
-        let mut bypasses = harness.bypasses().unwrap_or_default().iter();
-        if let Some(found) = bypasses.find_map(|bypass| bypass.found_in(self, harness.profile())) {
-            self.lose_restrictions(
-                &format!("`{found}` asks to approve every call, against"),
-                [restriction],
-            );
+        self.refuse_bypass(recipe, |launch| {
+            let mut bypasses = harness.bypasses().unwrap_or_default().iter();
+            let found = bypasses.find_map(|bypass| bypass.found_in(launch, harness.profile()))?;
+            Some(format!("`{found}`"))
+        });
+    }
+
+    /// Marks the restriction as unenforced, if `find` names something that skips the prompts. It
+    /// is called only if the bundle has the restriction, so it may read the user's config.
+    pub fn refuse_bypass(&mut self, recipe: &Recipe, find: impl FnOnce(&Self) -> Option<String>) {
+        if let Some(restriction) = recipe.restrictions.iter().find(|one| one.subject == NO_BYPASS)
+            && let Some(found) = find(self)
+        {
+            let cause = format!("{found} asks to approve every call, against");
+            self.lose_restrictions(&cause, [restriction]);
         }
     }
 }

@@ -154,7 +154,8 @@ pub trait Harness: Sync {
 
     /// Lists the ways to start the harness without permission prompts, which
     /// `disableBypassPermissionsMode` refuses. `None` means that it never prompts, so that the
-    /// setting refuses every launch.
+    /// setting refuses every launch. A mode that the user's config selects is for [`Self::launch`]
+    /// to find, with [`LaunchSpec::refuse_bypass`].
     fn bypasses(&self) -> Option<&'static [Bypass]> {
         None
     }

@@ -84,6 +84,25 @@ impl<'a> UserConfig<'a> {
             .then(|| format!("`features.hooks = false` in {}", decider.path.display()))
     }
 
+    /// Lists the files that Codex may load, the weakest first, each with its config and with
+    /// whether it is certain to load.
+    pub fn candidates(&self) -> impl Iterator<Item = (&Path, &Value, bool)> {
+        self.layers.iter().filter_map(|layer| {
+            let trust = if layer.is_project { self.trusts(&layer.path) } else { Some(true) };
+            (trust != Some(false)).then_some((&*layer.path, &layer.config, trust.is_some()))
+        })
+    }
+
+    /// Returns whether the user trusts a project's config file, or `None` if they have not said.
+    fn trusts(&self, file: &Path) -> Option<bool> {
+        let dirs = [file.ancestors().nth(2)?, self.project_dirs.first()?];
+        dirs.into_iter().filter_map(Path::to_str).find_map(|dir| {
+            let mut own = self.layers.iter().rev().filter(|layer| !layer.is_project);
+            let level = own.find_map(|it| it.config["projects"][dir]["trust_level"].as_str())?;
+            Some(level == "trusted")
+        })
+    }
+
     /// Lists the config files that exist, the weakest first.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.layers.iter().map(|layer| layer.path.as_path())

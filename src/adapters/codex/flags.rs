@@ -128,6 +128,10 @@ pub fn is_app_server(user_args: &[OsString]) -> bool {
     after(user_args, &["app-server"]).is_some()
 }
 
+pub fn is_exec(user_args: &[OsString]) -> bool {
+    after(user_args, &["exec", "e"]).is_some()
+}
+
 pub fn is_review(user_args: &[OsString]) -> bool {
     after(after(user_args, &["exec", "e"]).unwrap_or(user_args), &["review"]).is_some()
 }

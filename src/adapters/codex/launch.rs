@@ -10,7 +10,7 @@ use super::config::{self, UserConfig};
 use super::flags::{self, Override};
 use super::hooks::{self, Handlers};
 use super::render::LaunchData;
-use super::{Codex, PROFILE, servers};
+use super::{Codex, PROFILE, full_access, servers};
 use crate::harness::kit::merge::merge;
 use crate::harness::kit::skill_rules;
 use crate::harness::{Effect, Feature, GUARD_EVENT, Harness, LaunchContext, LaunchSpec, Losses};
@@ -39,6 +39,7 @@ pub fn adjust(start: &LaunchContext<'_>, launch: &mut LaunchSpec) {
     let home = launch.variable(config::HOME_VARIABLE).filter(|dir| !dir.is_empty());
     let home = home.map_or_else(|| paths.home.join(".codex"), |dir| paths.cwd.join(dir));
     let user = UserConfig::read(&start.setup, home, &launch.user_args);
+    launch.refuse_bypass(start.recipe, |it| full_access::cause(&user, &given, &it.user_args));
 
     let servers = servers::table(servers, &user, start.recipe.isolate, launch);
     let mut builder = Builder { start, launch, user: &user, given: &given, config: json!({}) };

@@ -7,6 +7,7 @@ mod config;
 mod events;
 mod export;
 mod flags;
+mod full_access;
 mod history;
 mod hooks;
 mod launch;
@@ -236,7 +237,6 @@ impl Harness for Codex {
             Bypass::Flag("--dangerously-bypass-approvals-and-sandbox"),
             Bypass::Flag("--yolo"),
             Bypass::Value(&["-s", "--sandbox"], "danger-full-access"),
-            Bypass::Value(&["-c", "--config"], "sandbox_mode=danger-full-access"),
         ])
     }
 

@@ -10,6 +10,7 @@ use crate::harness::{Effect, Feature, LaunchContext, LaunchSpec, Losses};
 pub fn adjust(start: &LaunchContext<'_>, launch: &mut LaunchSpec) -> Result<()> {
     let mut memo: LaunchData = start.recipe.recall();
     let places = ConfigFiles::of(&start.setup, &launch.user_args);
+    launch.refuse_bypass(start.recipe, |it| is_on_screen(it).then(|| places.allow_all())?);
     servers::complete(std::mem::take(&mut memo.late_servers), start.recipe, launch);
     if memo.has_instructions {
         add_instructions(start, launch);
@@ -33,6 +34,12 @@ pub fn adjust(start: &LaunchContext<'_>, launch: &mut LaunchSpec) -> Result<()> 
         launch.warn_of_shadowed(PROFILE.title, &memo.skills, places.skills(), &start.setup);
     }
     Ok(())
+}
+
+/// Reports whether Copilot opens its own screen, the only place where it applies a default mode.
+fn is_on_screen(launch: &LaunchSpec) -> bool {
+    let others = ["-p", "--prompt", "--acp", "--server", "--headless"];
+    !others.iter().any(|flag| args::has_flag(&launch.user_args, flag))
 }
 
 /// Returns a cause if a flag names another home whose `disabledHooks` might switch off the guard.

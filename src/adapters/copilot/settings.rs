@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::harness::Setup;
 use crate::harness::kit::args;
+use crate::policy::NO_BYPASS;
 
 pub const HOME: &str = "COPILOT_HOME";
 /// This is the older spelling of [`HOME`].
@@ -76,6 +77,18 @@ impl<'a> ConfigFiles<'a> {
             Some(is_disabled.then(|| format!("`{key}` in {}", file.display())))
         };
         self.project_settings().find_map(|files| files.iter().find_map(set_in)?)
+    }
+
+    /// Names the setting, if any, that starts a session as `--allow-all` does. Copilot takes it only
+    /// from the user's own file, and ignores it if its own settings forbid a bypass.
+    pub fn allow_all(&self) -> Option<String> {
+        let file = self.home.join(SETTINGS);
+        let settings = self.read(&file);
+        let keys = ["defaultPermissionMode", "default_permission_mode"];
+        let key = keys.into_iter().find(|key| settings[key] == "allow-all")?;
+        let forbids = |it: &Value| it["permissions"][NO_BYPASS] == "disable";
+        let is_ignored = forbids(&settings) || forbids(&self.read(MANAGED.as_ref()));
+        (!is_ignored).then(|| format!("`{key}: allow-all` in {}", file.display()))
     }
 
     /// Finds a setting that denies what a hook's `allow` would let through.

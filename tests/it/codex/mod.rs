@@ -1,5 +1,6 @@
 //! What is particular to Codex. `conformance` has the common scenarios.
 
+mod bypass;
 mod config;
 mod rules;
 #[cfg(target_os = "linux")]

@@ -58,6 +58,31 @@ fn what_switches_the_guard_off_refuses_the_launch() {
 
 #[test]
 #[ignore = "needs the real Copilot CLI"]
+fn a_default_mode_that_allows_all_is_a_bypass_and_answers_no_ask_rule() {
+    let rig = rig("settings: {permissions: {disableBypassPermissionsMode: disable}}");
+    rig.model.on("GO", [rig.shell("mkdir control"), rig.shell("touch asked")]);
+    for key in ["default_permission_mode", "defaultPermissionMode"] {
+        rig.write("~/.copilot/settings.json", json!({key: "allow-all"}).to_string());
+        rig.harness().run().code(2).stderr_has(key).stderr_has("disableBypassPermissionsMode");
+    }
+    rig.headless("GO", Approval::Configured).run().success();
+    assert!(!rig.exists("control"), "the mode now applies to `-p`");
+
+    let settings = rig.read("~/.copilot/settings.json");
+    let forbidding = r#"{"permissions": {"disableBypassPermissionsMode": "disable"},"#;
+    rig.write("~/.copilot/settings.json", settings.replacen('{', forbidding, 1));
+    rig.tui().submit("GO on").wait_for("1. Yes");
+    assert!(!rig.exists("control"));
+    rig.write("~/.copilot/settings.json", settings);
+
+    pin(&rig, "settings: {permissions: {ask: ['Bash(touch:*)']}}");
+    let terminal = rig.tui();
+    terminal.submit("GO on").wait_for("needs the user's approval");
+    assert_eq!(made(&rig, "control asked"), ["control"]);
+}
+
+#[test]
+#[ignore = "needs the real Copilot CLI"]
 fn patches_searches_fetches_and_oddly_named_servers_are_guarded() {
     let server = "mcps: [{name: my-srv, command: xtask, args: [mcp-server, srv]}]";
     let deny = "['Edit(/sealed)', 'Read(secret.txt)', 'WebFetch(domain:127.0.0.1)', 'mcp__my-srv__oth*', 'Agent(Explore)']";

@@ -156,3 +156,22 @@ fn an_editors_session_is_refused_under_a_restriction() {
     super::pin(&rig, "");
     start("--acp").success().stdout_has("agentCapabilities");
 }
+
+#[test]
+#[ignore = "needs the real Gemini CLI"]
+fn settings_cannot_select_yolo_and_a_policy_that_allows_all_answers_no_ask_rule() {
+    let rig = rig("settings: {permissions: {disableBypassPermissionsMode: disable}}");
+    rig.model.on("GO", [rig.shell("mkdir control"), rig.shell("touch asked")]);
+    let mut settings: serde_json::Value =
+        serde_json::from_str(&rig.read("~/.gemini/settings.json")).unwrap();
+    settings["general"]["defaultApprovalMode"] = "yolo".into();
+    rig.write("~/.gemini/settings.json", settings.to_string());
+    rig.tui().submit("GO on").wait_for("Allow once");
+    assert!(!rig.exists("control"));
+
+    pin(&rig, "settings: {permissions: {ask: ['Bash(touch:*)']}}");
+    let policy = "[[rule]]\ntoolName = '*'\ndecision = 'allow'\npriority = 999\n";
+    rig.write("~/.gemini/policies/all.toml", policy);
+    rig.tui().submit("GO on").wait_for("Allow once");
+    assert!(rig.exists("control") && !rig.exists("asked"));
+}

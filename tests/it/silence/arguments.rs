@@ -79,6 +79,25 @@ fn a_bundle_that_forbids_bypassing_the_prompts_refuses_each_way_to_do_it() {
     }
 }
 
+#[test]
+fn a_codex_projects_sandbox_mode_counts_as_far_as_the_project_may_be_trusted() {
+    let sandbox = sandbox().with_git();
+    bundle(&sandbox, "asking", "settings: {permissions: {disableBypassPermissionsMode: disable}}");
+    sandbox.stand_in("codex");
+    let (full, safe) = ("danger-full-access", "read-only");
+    for (user, project, trust, code) in [
+        (full, safe, "trust_level = 'trusted'", 0),
+        (full, safe, "", 2),
+        (safe, full, "", 2),
+        (safe, full, "trust_level = 'untrusted'", 0),
+    ] {
+        let own = format!("sandbox_mode = '{user}'\n[projects.{:?}]\n{trust}", sandbox.project);
+        sandbox.write("~/.codex/config.toml", own);
+        sandbox.write(".codex/config.toml", format!("sandbox_mode = '{project}'"));
+        run(&sandbox, "asking", "codex").run().code(code);
+    }
+}
+
 /// Checks that each subcommand in the real program's help, and each `hidden` one, passes through
 /// untouched, unless it is one of those known to lead to `sessions`.
 fn subcommands_are_sorted(driver: &'static dyn Driver, hidden: &str, sessions: &str) {

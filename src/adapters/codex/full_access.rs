@@ -1,0 +1,74 @@
+//! Finds the setting that runs Codex's commands outside its sandbox. Codex asks only before a call
+//! leaves the sandbox, so without one it asks about nothing.
+//!
+//! `approval_policy = "never"` is no such setting: it fails each call that Codex would ask about.
+
+use std::ffi::OsString;
+
+use serde_json::{Value, json};
+
+use super::config::UserConfig;
+use super::flags::{self, Override};
+use crate::harness::kit::args;
+use crate::harness::kit::merge::merge;
+
+const PROFILE_KEY: &str = "default_permissions";
+const MODE_KEY: &str = "sandbox_mode";
+
+/// Names the `-c` flag, or the key and its file, that gives this launch full access.
+pub fn cause(user: &UserConfig<'_>, given: &[Override], user_args: &[OsString]) -> Option<String> {
+    if has_sandbox_flag(user_args) {
+        return None;
+    }
+    let mut by_flags = json!({});
+    given.iter().for_each(|given| given.apply(&mut by_flags));
+    let files = user.candidates().map(|(file, config, is_sure)| (Some(file), config, is_sure));
+    let layers: Vec<_> = files.chain([(None, &by_flags, true)]).collect();
+    let mut profiles = json!({});
+    for (_, config, _) in layers.iter().filter(|(_, config, _)| config["permissions"].is_object()) {
+        merge(&mut profiles, config["permissions"].clone());
+    }
+
+    // The strongest layer that has either key decides, and within it a profile wins over a mode.
+    for (file, config, is_sure) in layers.into_iter().rev() {
+        let (key, value, is_full) = match (config[PROFILE_KEY].as_str(), config[MODE_KEY].as_str())
+        {
+            (Some(name), _) => (PROFILE_KEY, name, is_unconfined(name, &profiles)),
+            (None, Some(mode)) => (MODE_KEY, mode, mode == "danger-full-access"),
+            (None, None) => continue,
+        };
+        match file {
+            Some(file) if is_full => {
+                return Some(format!("`{key} = {value:?}` in {}", file.display()));
+            }
+            None if is_full => return Some(format!("`-c {key}={value}`")),
+            _ if is_sure => break,
+            _ => {}
+        }
+    }
+    None
+}
+
+/// Reports whether a flag chooses the sandbox, and so wins over all config. An app server ignores
+/// such a flag, and on the screen `--approve-for-me` lasts for only one conversation.
+fn has_sandbox_flag(user_args: &[OsString]) -> bool {
+    let names_mode = !args::joined_values(user_args, &["-s", "--sandbox"]).is_empty();
+    (names_mode && !flags::is_app_server(user_args))
+        || (args::has_flag(user_args, "--approve-for-me") && flags::is_exec(user_args))
+}
+
+/// Reports whether a permission profile, with those that it extends, opens the network and lets
+/// commands write everywhere.
+fn is_unconfined(name: &str, profiles: &Value) -> bool {
+    // The limit ends a cycle, which Codex refuses.
+    let parent = |child: &&Value| profiles.get(child["extends"].as_str()?);
+    let chain: Vec<_> = std::iter::successors(profiles.get(name), parent).take(32).collect();
+    let mut profile = json!({});
+    chain.into_iter().rev().for_each(|part| merge(&mut profile, part.clone()));
+    let paths = &profile["filesystem"];
+    let mut grants = paths.as_object().into_iter().flat_map(|paths| paths.values());
+    name == ":danger-full-access"
+        || (profile["network"]["enabled"] == true
+            && [":root", "/"].iter().any(|root| paths[root] == "write")
+            && grants.all(|access| access == "write" || access.is_number()))
+}
