@@ -211,6 +211,41 @@ fn an_ask_rule_opens_its_prompt_and_the_session_waits() {
 
 #[test]
 #[ignore = "needs the real OpenCode 2"]
+fn a_screen_that_accepts_every_prompt_is_a_bypass_and_answers_no_ask_rule() {
+    const FILE: &str = "~/.config/opencode/cli.json";
+    const INLINE: &str = "OPENCODE_CLI_CONFIG_CONTENT";
+    let mode = |mode: &str| json!({"session": {"permissions": mode}}).to_string();
+    let rig = rig("settings: {permissions: {disableBypassPermissionsMode: disable}}");
+    rig.write("opencode.json", r#"{"permission": {"bash": "ask"}}"#);
+    rig.model.on("GO", [rig.shell("mkdir control"), rig.shell("touch asked")]);
+    rig.harness().env(INLINE, mode("autoaccept")).run().code(2).stderr_has(INLINE);
+    rig.write(FILE, mode("autoaccept"));
+    rig.harness().run().code(2).stderr_has("cli.json").stderr_has("disableBypassPermissionsMode");
+
+    // The setting does not apply to `run`, and the variable wins over the file.
+    rig.headless("GO", Approval::Configured).run().lacks("disableBypassPermissionsMode");
+    let terminal = rig.harness().env(INLINE, mode("prompt")).terminal();
+    terminal.wait_for(OpenCode2.ready_text().unwrap());
+    terminal.submit("GO on").wait_for("Permission required");
+    assert!(!rig.exists("control"));
+    drop(terminal);
+
+    pin(&rig, "settings: {permissions: {ask: ['Bash(touch:*)']}}");
+    let turn = |command: testkit::Cmd| {
+        // The mode stands between the agent and the model, in the usual ready text.
+        command.terminal().wait_for(" · m").submit("GO on").wait_for(Model::DONE);
+    };
+    turn(rig.harness());
+    assert!(rig.exists("control") && !rig.exists("asked"));
+    assert!(rig.model.saw("nobody is asked"));
+
+    // A guard that takes the screen for an editor lets the prompt open.
+    turn(rig.harness().env("UMBEL_OPENCODE_APPROVES_ALL", "0"));
+    assert!(rig.exists("asked"), "the call no longer needs to be blocked");
+}
+
+#[test]
+#[ignore = "needs the real OpenCode 2"]
 fn isolation_hides_ambient_skills_subagents_and_servers() {
     let fields = "skills: [own/*]\nagents: [own/*]\nmcps: [{name: ours, command: xtask, args: [mcp-server, ours]}]";
     let rig = rig(fields);

@@ -4,13 +4,12 @@
 
 use serde_json::json;
 
-use super::launch::APPROVES_ALL;
+use super::approval;
 use super::rules;
 use crate::adapters::opencode::events;
 use crate::adapters::opencode::tools::Toolset;
 use crate::artifact::tools::{AGENT, BASH, EDIT, GLOB, GREP, READ, SKILL, WEB_FETCH, WRITE};
 use crate::base::error::Result;
-use crate::base::paths::variable;
 use crate::harness::kit::tool_table::{Tool, ToolTable};
 use crate::harness::{Decision, Event, Moment, RawEvent, Reply, Verdict};
 
@@ -71,11 +70,13 @@ pub fn encode(raw: &RawEvent<'_>, event: &Event, verdict: &Verdict) -> Reply {
         answer["action"] = rules::action_of(raw.text("/tool").unwrap_or_default()).into();
         match &verdict.decision {
             // On Claude Code, a rule that asks holds even where prompts are bypassed.
-            Decision::Ask(reason) if variable(APPROVES_ALL).is_some() => {
-                answer["block"] =
-                    format!("{reason} With --auto nobody is asked, so it did not run.").into();
-            }
-            Decision::Ask(reason) => answer["ask"] = reason.as_str().into(),
+            Decision::Ask(reason) => match approval::approver(raw.paths) {
+                Some(cause) => {
+                    answer["block"] =
+                        format!("{reason} With {cause} nobody is asked, so it did not run.").into();
+                }
+                None => answer["ask"] = reason.as_str().into(),
+            },
             Decision::Allow => answer["allow"] = true.into(),
             _ => {}
         }

@@ -8,18 +8,14 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::PROFILE;
 use super::render::CONFIG;
+use super::{PROFILE, approval};
 use crate::adapters::opencode::{CONTENT, RESTORE, config_text};
 use crate::base::error::Result;
 use crate::harness::kit::args;
 use crate::harness::{LaunchContext, LaunchSpec};
 
 const STANDALONE: &str = "--standalone";
-/// Names the variable that is `1` if the client approves every prompt by itself. The server never
-/// sees the user's flags.
-pub const APPROVES_ALL: &str = "UMBEL_OPENCODE_APPROVES_ALL";
-const APPROVING_FLAGS: [&str; 3] = ["--auto", "--yolo", "--dangerously-skip-permissions"];
 
 pub fn adjust(start: &LaunchContext<'_>, launch: &mut LaunchSpec) -> Result<()> {
     if let Some(flag) = flag_for_another_server(&launch.user_args) {
@@ -32,10 +28,7 @@ pub fn adjust(start: &LaunchContext<'_>, launch: &mut LaunchSpec) -> Result<()> 
         launch.args.push(format!("{STANDALONE}=true").into());
     }
 
-    let approves_all = APPROVING_FLAGS.iter().any(|flag| args::has_flag(&launch.user_args, flag));
-    if approves_all {
-        launch.set_env(APPROVES_ALL, "1");
-    }
+    approval::adjust(start, launch);
 
     let ours = fs_err::read_to_string(start.dir.join(CONFIG))?;
     let theirs = launch.variable(CONTENT).map(|text| text.to_string_lossy().into_owned());

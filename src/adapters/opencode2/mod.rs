@@ -4,6 +4,7 @@
 //! It is a different program from OpenCode 1 under the same name. What the two have in common, such
 //! as the text of a config and the patterns of rules, comes from that adapter.
 
+mod approval;
 mod events;
 mod launch;
 mod render;
