@@ -3,7 +3,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{ClaudeCode, PROFILE, exceptions, render, rules};
+use super::{ClaudeCode, PROFILE, exceptions, mistyped, render, rules};
 use crate::bundle::Bundle;
 use crate::harness::Feature::*;
 use crate::harness::kit::plugin;
@@ -86,6 +86,7 @@ impl Exporter for ClaudeCode {
         for item in &bundle.hooks {
             hooks::add(&mut plan, SETTINGS, &hooks::portable(&item.artifact, bundle, true));
         }
+        mistyped::refuse(target, &mut plan);
         plan
     }
 }

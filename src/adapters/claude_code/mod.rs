@@ -7,6 +7,7 @@ mod export;
 mod launch;
 mod managed;
 mod marketplaces;
+mod mistyped;
 mod render;
 mod rules;
 mod sandbox;

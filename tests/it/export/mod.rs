@@ -3,6 +3,7 @@
 mod exceptions;
 mod harnesses;
 mod merging;
+mod mistyped;
 mod refusals;
 
 use testkit::Sandbox;
