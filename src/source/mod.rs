@@ -16,7 +16,7 @@ pub use self::coordinate::{Coordinate, Repository, alias_from, check_alias, link
 pub use self::git::Revision;
 pub use self::index::{ConfigDir, Entry, Index, Layout, PACK_DIR, Purpose, Scanner, Skipped};
 pub use self::instructions::{InstructionEntry, InstructionIndex, stem as instruction_stem};
-pub use self::lock::{Lock, Locked};
+pub use self::lock::{Commit, Lock, Locked};
 pub use self::own_setup::{
     LeftOut, OwnSetup, SetupCoordinate, fingerprint, followed_server, is_installed_plugins,
     server_fingerprint,

@@ -31,6 +31,9 @@ fn the_dependencies_of_an_inherited_bundle_are_locked_too() {
     sandbox.run("show web").success().prints("show/inherited_bundle");
 
     std::fs::rename(sandbox.path("~/offline"), sandbox.path("~/remotes")).unwrap();
+    sandbox.run("outdated").success().prints("outdated/inherited_dependency");
+    assert_eq!(sandbox.run("outdated --json").success().json()[0]["latest"], *second);
+    assert_eq!(locked(&sandbox, "co/base/kit"), *first);
     sandbox.run("update").success().prints("update/changed_skill");
     assert_eq!(locked(&sandbox, "co/base/kit"), *second);
     sandbox.run("remove co").code(2).prints("remove/still_extended");
@@ -48,6 +51,7 @@ fn the_companys_own_lock_decides_and_frozen_notices_a_missing_entry() {
     extend_base(&sandbox, "");
 
     sandbox.run("install").success();
+    assert_eq!(sandbox.run("outdated").success().stdout, "");
     sandbox.run("update").success();
     assert_eq!(locked(&sandbox, "co/base/kit"), *tried);
 
