@@ -28,6 +28,7 @@ mod runtime;
 mod schema;
 mod stack;
 mod stray;
+mod unbundled;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -44,7 +45,7 @@ pub use self::layer::{Layer, Place, Tier};
 pub use self::manifest::{Entry, Manifest, Scope, check_name, source_of};
 pub use self::needs::Need;
 pub use self::past::PastRevision;
-pub use self::pin::{FILE_NAME as PIN_FILE, Pin, UNBUNDLED, VANILLA};
+pub use self::pin::{FILE_NAME as PIN_FILE, Pin, VANILLA};
 pub use self::project::{Project, main_git_dir};
 pub use self::resolve::Resolver;
 pub use self::schema::schema;

@@ -10,8 +10,6 @@ pub const FILE_NAME: &str = crate::base::paths::PIN_FILE;
 
 /// This name stands for no bundle at all.
 pub const VANILLA: &str = "__vanilla__";
-/// Names the empty bundle that a sandboxed launch gets where it would have none.
-pub const UNBUNDLED: &str = "no-bundle";
 
 /// Holds a pin file that names at least one bundle.
 #[derive(Clone, Debug)]

@@ -5,7 +5,7 @@ use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::log::debug;
 use crate::base::paths::Paths;
-use crate::bundle::{Bundle, UNBUNDLED, VANILLA};
+use crate::bundle::{Bundle, VANILLA};
 use crate::harness::Harness;
 use crate::{build, overlay};
 
@@ -112,7 +112,7 @@ impl Launcher<'_> {
         if !self.flags.options.sandbox && !self.flags.options.checks_directory {
             return Ok(Process::vanilla(invocation));
         }
-        let bundle = Bundle { name: UNBUNDLED.into(), merge_mcp: Some(true), ..Bundle::default() };
+        let bundle = Bundle::unbundled();
         let harness = invocation.identify(self.paths).harness;
         // Where only the check of conversations needs this build, the user can do without it.
         let explain = |error| match self.flags.options.sandbox {

@@ -5,7 +5,7 @@ use crate::adapters;
 use crate::base::error::Result;
 use crate::base::log::debug;
 use crate::base::paths::variable;
-use crate::bundle::{Pin, UNBUNDLED, VANILLA};
+use crate::bundle::{Bundle, Pin, VANILLA};
 use crate::harness::Harness;
 
 enum Choice {
@@ -77,7 +77,7 @@ pub fn requested_bundle(name: Option<&str>) -> Option<String> {
     let is_inside_vanilla =
         || variable("UMBEL_RESOLVED").is_some_and(|value| value == "1").then(|| VANILLA.to_owned());
     // A session without a bundle may still have a build, whose name is no bundle's.
-    let is_bundle = |name: &String| name != UNBUNDLED || is_inside_vanilla().is_none();
+    let is_bundle = |name: &String| Bundle::chosen(name).is_some() || is_inside_vanilla().is_none();
     name.map(str::to_owned).or_else(|| from_variable().filter(is_bundle)).or_else(is_inside_vanilla)
 }
 

@@ -12,7 +12,7 @@ use crate::artifact::{Anchor, Rule, Scope};
 use crate::base::error::{Error, Result};
 use crate::base::paths::Paths;
 use crate::build::ReadyBuild;
-use crate::bundle::UNBUNDLED;
+use crate::bundle::Bundle;
 use crate::harness::{Dispatch, Effect, Loss, Recipe, Restriction};
 use crate::launch::{Flags, Process};
 use crate::policy::{Action, Calls};
@@ -134,7 +134,7 @@ impl Terms {
         const FIX: &str = "restart the agent in this directory, for instance by opening it in an editor window of its own";
         let title = errand.harness.profile().title;
         let started = match running {
-            Some(Self { bundle, dir, .. }) if bundle != UNBUNDLED => {
+            Some(Self { bundle, dir, .. }) if Bundle::chosen(bundle).is_some() => {
                 format!("with bundle `{bundle}` as it was in {}", paths.abbreviate(dir))
             }
             _ => "without a bundle".to_owned(),

@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::base::inputs::Inputs;
 use crate::base::paths::Paths;
 use crate::base::printable;
-use crate::bundle::{Catalog, Lookup, Project, UNBUNDLED, VANILLA};
+use crate::bundle::{Bundle, Catalog, Lookup, Project, VANILLA};
 use crate::cli::commands::launch::run;
 use crate::cli::ui::sessions::{self, Summary, or_dash};
 use crate::cli::ui::{bundles, output, prompt};
@@ -98,7 +98,7 @@ pub fn run(mut args: Args, paths: &Paths) -> Result<()> {
 
 /// Returns the name by which to ask for the session's bundle again.
 fn bundle_of(session: &Session) -> Option<&str> {
-    session.bundle.as_deref().map(|name| if name == UNBUNDLED { VANILLA } else { name })
+    session.bundle.as_deref().map(|name| Bundle::chosen(name).unwrap_or(VANILLA))
 }
 
 fn with_lasting(given: Flags, lasting: Flags) -> Flags {
