@@ -68,7 +68,7 @@ fn an_exported_exception_that_is_moved_down_is_drift_and_is_put_back() {
     sandbox.umbel(["export", "--check"]).success();
 
     edit(&sandbox, "deny", |rules| {
-        let exception = rules.iter().position(|rule| rule == "Read(!*.example)").unwrap();
+        let exception = rules.iter().position(|rule| rule == "Read(!**/*.example)").unwrap();
         rules[exception..].rotate_left(1);
     });
     sandbox.umbel(["export", "--check"]).code(1);
