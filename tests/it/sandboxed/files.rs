@@ -163,10 +163,9 @@ fn package_caches_take_writes_that_never_reach_the_real_ones() {
 fn caches_are_layered_alike_whether_or_not_they_can_share_a_layer() {
     // No layer can hold both a home and `/dev/shm`, which is a mount of its own.
     for is_apart in [false, true] {
-        let mut sandbox = project("");
+        let sandbox = project("");
         let apart = tempfile::tempdir_in("/dev/shm").unwrap();
         let gradle = if is_apart { apart.path().join("gradle") } else { sandbox.path("~/gradle") };
-        sandbox.env.insert("GRADLE_USER_HOME".into(), gradle.clone().into());
         for cache in [gradle.clone(), sandbox.path("~/.npm")] {
             sandbox.write(cache.join("old"), "real\n");
         }
@@ -175,7 +174,8 @@ fn caches_are_layered_alike_whether_or_not_they_can_share_a_layer() {
               cat "$cache/old"; echo poison >"$cache/old"; cat "$cache/old"
             done
             cat ~/.npm/../.ssh/id_ed25519; grep -rs SECRET "$UMBEL_SANDBOX_DIR"; true"#;
-        assert_eq!(confined(&sandbox, script).run().success().stdout, "real\npoison\n".repeat(2));
+        let inside = confined(&sandbox, script).env("GRADLE_USER_HOME", &gradle).run();
+        assert_eq!(inside.success().stdout, "real\npoison\n".repeat(2));
         assert_eq!(sandbox.read(gradle.join("old")) + &sandbox.read("~/.npm/old"), "real\nreal\n");
     }
 }
