@@ -40,12 +40,7 @@ pub struct Change {
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = match self.change {
-            Direction::Removed => "removed",
-            Direction::Added => "added",
-            Direction::Changed => "changed",
-        };
-        write!(f, "{verb} {} {}", self.kind, self.name)
+        write!(f, "{} {}", self.verb(), self.subject())
     }
 }
 
@@ -131,6 +126,14 @@ impl Bundle {
 }
 
 impl Change {
+    pub fn verb(&self) -> &'static str {
+        match self.change {
+            Direction::Removed => "removed",
+            Direction::Added => "added",
+            Direction::Changed => "changed",
+        }
+    }
+
     /// Names what has changed for people, as in `deny WebFetch` or `tool Bash of agent kit/critic`.
     pub fn subject(&self) -> String {
         let Self { kind, name, .. } = self;

@@ -35,7 +35,7 @@ use std::sync::Arc;
 
 pub use self::catalog::{Catalog, Listing};
 pub use self::deps::{linked_dir, locked_repository};
-pub use self::diff::{Change, Direction};
+pub use self::diff::Change;
 pub use self::draft::{Draft, read_lock};
 pub use self::edit::Edit;
 pub use self::followed::{FollowedSetup, OpenSetup};

@@ -25,6 +25,7 @@ mod opencode_2;
 mod outputs;
 mod pi;
 mod plain;
+mod release_0_4;
 mod restrictions;
 mod sandboxed;
 mod sessions;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::bundle::{Change, Direction};
+use crate::bundle::Change;
 use crate::cli::ui::output;
 
 #[derive(Clone, Copy, clap::Args)]
@@ -39,17 +39,9 @@ impl Format {
 
 const NO_CHANGE: &str = "Nothing changes in what the agent gets.";
 
-fn verb(change: &Change) -> &'static str {
-    match change.change {
-        Direction::Removed => "removed",
-        Direction::Added => "added",
-        Direction::Changed => "changed",
-    }
-}
-
 fn print_plain(change: &Change) {
     let layer = change.layer.as_ref().map(|layer| format!("  ({layer})")).unwrap_or_default();
-    let headline = format!("{} {}{layer}", verb(change), change.subject());
+    let headline = format!("{change}{layer}");
     match change.loosens {
         true => output::styled(output::RED.bold(), format!("LESS RESTRICTED: {headline}")),
         false => output::styled(output::BOLD, headline),
@@ -78,7 +70,7 @@ fn markdown(from: &str, to: &str, changes: &[Change]) -> String {
         let warning = if change.loosens { "**Less restricted:** " } else { "" };
         let layer = change.layer.as_ref().map(|it| format!(" in {}", code(it))).unwrap_or_default();
         let what = code(&change.subject());
-        text += &format!("- {warning}{} {what}{layer}\n", verb(change));
+        text += &format!("- {warning}{} {what}{layer}\n", change.verb());
         for part in &change.diffs {
             if !part.file.is_empty() {
                 text += &format!("\n  {}\n", code(&part.file));

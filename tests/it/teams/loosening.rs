@@ -64,7 +64,7 @@ fn a_lost_tool_list_stops_an_update() {
         let fields = format!("deps: {{kit: 'github:oak/kit'}}\nagents: [kit/critic]\n# {header}");
         release_base(sandbox, &fields);
     };
-    assert_asks(&behind(with_agent, ["tools: Read", ""]), "removed tools of agent kit/critic");
+    assert_asks(&behind(with_agent, ["tools: Read", ""]), "removed tool list of agent kit/critic");
 }
 
 #[test]
