@@ -51,7 +51,9 @@ fn parse(pair: &str) -> Option<Override> {
     let (key, text) = pair.split_once('=')?;
     let (key, text) = (key.trim(), text.trim());
     let parsed = toml::from_str::<Value>(&format!("value = {text}"));
-    let value = parsed.map_or_else(|_| text.into(), |mut table| table["value"].take());
+    // Codex takes what is not TOML as text, without any quotes at its ends.
+    let as_text = |_| text.trim_matches(['"', '\'']).into();
+    let value = parsed.map_or_else(as_text, |mut table| table["value"].take());
     Some(Override::new(key, value))
 }
 

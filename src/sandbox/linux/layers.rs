@@ -19,6 +19,9 @@ use rustix::process::{getegid, geteuid};
 use super::mounts::{attach, copy_of};
 use crate::sandbox::SessionDir;
 
+/// In a user namespace, every other user and group shows as this one, which is `nobody`.
+const FOREIGN_ID: u32 = 65534;
+
 /// Makes a mount for each cache, not attached anywhere. A cache has none if its file system does
 /// not allow a layer.
 ///
@@ -44,6 +47,9 @@ fn shared_dir<'a>(caches: &[&'a PathBuf]) -> Option<&'a Path> {
     let holds_all = |dir: &&Path| caches.iter().all(|cache| cache.starts_with(dir));
     let above = caches.get(1)?.ancestors().find(holds_all)?;
     let own = (geteuid().as_raw(), getegid().as_raw());
+    if own.0 == FOREIGN_ID || own.1 == FOREIGN_ID {
+        return None;
+    }
     let mut ways =
         caches.iter().flat_map(|cache| cache.ancestors().take_while(|dir| *dir != above));
     ways.all(|dir| dir.metadata().is_ok_and(|it| (it.uid(), it.gid()) == own)).then_some(above)

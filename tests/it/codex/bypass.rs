@@ -43,6 +43,7 @@ fn a_launch_is_refused_just_where_the_config_gives_full_access() {
         (FULL, "", "", "exec --approve-for-me", false),
         (FULL_PROFILE, "", "", "exec -c sandbox_mode=read-only", false),
         ("", "", "", "exec -c default_permissions=:danger-full-access", true),
+        ("", "", "", "exec -c sandbox_mode=danger-full-access'", true),
     ] {
         let rig = rig(NO_BYPASS);
         configure(&rig, user);

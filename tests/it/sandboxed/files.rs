@@ -173,9 +173,11 @@ fn caches_are_layered_alike_whether_or_not_they_can_share_a_layer() {
         let script = r#"for cache in "$GRADLE_USER_HOME" ~/.npm; do
               cat "$cache/old"; echo poison >"$cache/old"; cat "$cache/old"
             done
-            cat ~/.npm/../.ssh/id_ed25519; grep -rs SECRET "$UMBEL_SANDBOX_DIR"; true"#;
+            cat ~/.npm/../.ssh/id_ed25519; grep -rs SECRET "$UMBEL_SANDBOX_DIR"
+            stat --format=%d "$GRADLE_USER_HOME" ~/.npm | uniq | wc -l"#;
         let inside = confined(&sandbox, script).env("GRADLE_USER_HOME", &gradle).run();
-        assert_eq!(inside.success().stdout, "real\npoison\n".repeat(2));
+        let layers = if is_apart { "2\n" } else { "1\n" };
+        assert_eq!(inside.success().stdout, "real\npoison\n".repeat(2) + layers);
         assert_eq!(sandbox.read(gradle.join("old")) + &sandbox.read("~/.npm/old"), "real\nreal\n");
     }
 }

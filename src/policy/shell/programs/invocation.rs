@@ -183,7 +183,8 @@ impl Invocation {
         let has_verb = self.operands.first().is_some_and(|verb| lists(when, &verb.text));
         let names_files = matches!(self.mode(), Role::Write | Role::Edit | Role::Remove)
             && !self.split().1.is_empty();
-        (when.is_empty() || has_verb || self.has(when)) && !self.has(unless) && !names_files
+        let is_idle = self.has(unless) || self.has("--help --version");
+        (when.is_empty() || has_verb || self.has(when)) && !is_idle && !names_files
     }
 
     /// Returns the command that this one runs, as `sudo` and `xargs` do. It may be empty.

@@ -70,6 +70,8 @@ const HARMLESS: &[&str] = &[
     "git format-patch -3 -o /tmp",
     "gh release download v1 -D /tmp",
     "gh release view v1",
+    "git init --help",
+    "unrar l /tmp/a.rar 001.sql",
 ];
 
 fn within(dir: &str, lines: &[&str]) -> Vec<String> {
@@ -104,4 +106,26 @@ fn a_rule_for_a_subcommand_of_gh_still_matches() {
     assert!(denies("Bash(gh repo delete:*)", "gh repo delete oak/kit --yes"));
     assert!(denies("Bash(gh release:*)", "gh release -R oak/kit create v1"));
     assert!(!denies("Bash(gh repo delete:*)", "gh repo view oak/kit"));
+}
+
+#[test]
+fn they_still_count_as_reading_what_they_print_or_pack() {
+    for line in [
+        "tar -cO FILE",
+        "tar cOf - FILE",
+        "tar -c --to-stdout FILE",
+        "7z a /tmp/a.7z FILE",
+        "jar cf /tmp/a.jar FILE",
+        "unrar p FILE",
+        "git format-patch -1 --stdout -- FILE",
+        "git checkout-index --prefix=/tmp/out/ FILE",
+        "git checkout-index --temp FILE",
+        "gh release upload v1 FILE",
+        "gh release create v1 -F FILE",
+        "gh repo deploy-key add FILE",
+    ] {
+        let with = |file| denies("Read(secrets/**)", &line.replace("FILE", file));
+        assert!(with("secrets/key.txt") && !with("docs/key.txt"), "{line}");
+    }
+    assert!(denies("Edit(/migrations/**)", "git checkout-index --prefix=migrations/ -a"));
 }
