@@ -76,31 +76,35 @@ fn an_exported_exception_that_is_moved_down_is_drift_and_is_put_back() {
     assert_eq!(serde_json::from_str::<Value>(&sandbox.read(SETTINGS)).unwrap(), as_exported);
 }
 
-#[test]
-#[ignore = "needs the real Claude Code"]
-fn the_check_fails_just_where_claude_code_lets_the_read_through() {
-    let cases = [
-        ("Read(key.txt)", "Read(!key.txt)", true),
-        ("Read(key.txt)", "Read(./!key.txt)", true),
-        ("Read(./vault/key.txt)", "Read(!key.txt)", true),
-        ("Read(vault/**)", "Read(!vault)", true),
-        ("Read(vault/**)", "Read(!vault/key.txt)", false),
-        ("Read(./vault/**)", "Read(!key.txt)", false),
-        ("Read(/vault/key.txt)", "Read(!key.txt)", false),
-        ("Read(/vault/key.txt)", "Read(!/vault/key.txt)", false),
-        ("Read(/vault/key.txt)", "Read(/!vault/key.txt)", false),
-    ];
-    let outcomes = cases.map(|(rule, exception, _)| {
-        let rig = Rig::new(sandbox(), &drivers::ClaudeCode);
-        rig.write("vault/key.txt", "PRIVATE-WORD\n");
-        export(&rig, "deny", rule);
-        edit(&rig, "deny", |rules| rules.push(exception.into()));
-        rig.turn("GO", rig.read_file("vault/key.txt")).success();
-        let is_refused = rig.umbel(["export", "--check"]).stderr.contains("cannot hold");
-        (rule, exception, rig.model.saw("PRIVATE-WORD"), is_refused)
-    });
-    assert_eq!(
-        outcomes,
-        cases.map(|(rule, exception, is_read)| (rule, exception, is_read, is_read))
-    );
+mod claude_code {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the real Claude Code"]
+    fn the_check_fails_just_where_claude_code_lets_the_read_through() {
+        let cases = [
+            ("Read(key.txt)", "Read(!key.txt)", true),
+            ("Read(key.txt)", "Read(./!key.txt)", true),
+            ("Read(./vault/key.txt)", "Read(!key.txt)", true),
+            ("Read(vault/**)", "Read(!vault)", true),
+            ("Read(vault/**)", "Read(!vault/key.txt)", false),
+            ("Read(./vault/**)", "Read(!key.txt)", false),
+            ("Read(/vault/key.txt)", "Read(!key.txt)", false),
+            ("Read(/vault/key.txt)", "Read(!/vault/key.txt)", false),
+            ("Read(/vault/key.txt)", "Read(/!vault/key.txt)", false),
+        ];
+        let outcomes = cases.map(|(rule, exception, _)| {
+            let rig = Rig::new(sandbox(), &drivers::ClaudeCode);
+            rig.write("vault/key.txt", "PRIVATE-WORD\n");
+            export(&rig, "deny", rule);
+            edit(&rig, "deny", |rules| rules.push(exception.into()));
+            rig.turn("GO", rig.read_file("vault/key.txt")).success();
+            let is_refused = rig.umbel(["export", "--check"]).stderr.contains("cannot hold");
+            (rule, exception, rig.model.saw("PRIVATE-WORD"), is_refused)
+        });
+        assert_eq!(
+            outcomes,
+            cases.map(|(rule, exception, is_read)| (rule, exception, is_read, is_read))
+        );
+    }
 }

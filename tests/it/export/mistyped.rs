@@ -85,20 +85,25 @@ fn a_mistyped_value_refuses_only_an_export_that_has_rules_and_does_not_replace_i
     sandbox.umbel(["export", "--check"]).success();
 }
 
-#[test]
-#[ignore = "needs the real Claude Code"]
-fn the_check_fails_just_where_claude_code_skips_its_settings() {
-    let cases = FATAL.lines().map(|it| (it, true)).chain(HARMLESS.lines().map(|it| (it, false)));
-    let wrong = cases.filter_map(|(line, is_fatal)| {
-        let rig = Rig::new(sandbox(), &drivers::ClaudeCode);
-        rig.write("key.txt", "PRIVATE-WORD\n");
-        export(&rig, "permissions: {deny: [Read(key.txt)]}");
-        let (key, value) = line.split_once(' ').unwrap();
-        set(&rig, key, serde_json::from_str(value).unwrap());
-        rig.turn("GO", rig.read_file("key.txt")).success();
-        let is_read = rig.model.saw("PRIVATE-WORD");
-        let is_refused = rig.umbel(["export", "--check"]).stderr.contains("one invalid value");
-        (is_read != is_fatal || is_refused != is_fatal).then_some((line, is_read, is_refused))
-    });
-    assert_eq!(wrong.collect::<Vec<_>>(), []);
+mod claude_code {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the real Claude Code"]
+    fn the_check_fails_just_where_claude_code_skips_its_settings() {
+        let cases =
+            FATAL.lines().map(|it| (it, true)).chain(HARMLESS.lines().map(|it| (it, false)));
+        let wrong = cases.filter_map(|(line, is_fatal)| {
+            let rig = Rig::new(sandbox(), &drivers::ClaudeCode);
+            rig.write("key.txt", "PRIVATE-WORD\n");
+            export(&rig, "permissions: {deny: [Read(key.txt)]}");
+            let (key, value) = line.split_once(' ').unwrap();
+            set(&rig, key, serde_json::from_str(value).unwrap());
+            rig.turn("GO", rig.read_file("key.txt")).success();
+            let is_read = rig.model.saw("PRIVATE-WORD");
+            let is_refused = rig.umbel(["export", "--check"]).stderr.contains("one invalid value");
+            (is_read != is_fatal || is_refused != is_fatal).then_some((line, is_read, is_refused))
+        });
+        assert_eq!(wrong.collect::<Vec<_>>(), []);
+    }
 }
