@@ -89,7 +89,7 @@ fn handle(call: &Call<'_>, input: impl Read) -> Result<Reply> {
         _ => None,
     };
     let ruling = match (refusal, &event.moment) {
-        (Some(reason), _) => Ruling { decision: Decision::Block(reason), clause: None },
+        (Some(reason), _) => Ruling { decision: Decision::Block(reason), ..Ruling::default() },
         (None, Some(Moment::PreToolUse { calls })) => guard.judge(calls),
         _ => Ruling::default(),
     };

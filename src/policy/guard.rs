@@ -29,6 +29,8 @@ pub struct Guard<'a> {
 pub struct Ruling<'a> {
     pub decision: Decision,
     pub clause: Option<&'a Clause>,
+    /// The reason for a denial without its opening word, for a reader who is shown the decision.
+    pub grounds: Option<String>,
 }
 
 /// Says why a call cannot be checked.
@@ -50,23 +52,31 @@ impl<'a> Guard<'a> {
     }
 
     fn judge_one(&self, subject: &Subject<'_>) -> Ruling<'a> {
-        let ruling = |decision, clause| Ruling { decision, clause };
+        let ruling = |decision, clause| Ruling { decision, clause, grounds: None };
+        let denial = |opening: &str, grounds: String, clause| Ruling {
+            decision: Decision::Block(format!("{opening} {grounds}")),
+            clause,
+            grounds: Some(grounds),
+        };
         let disallowed = self.agent.into_iter().flat_map(|agent| &agent.except);
         for clause in self.policy.deny.iter().chain(disallowed) {
-            let reason = match subject.touches(clause) {
+            let (opening, grounds) = match subject.touches(clause) {
                 Ok(false) => continue,
-                Ok(true) => format!("Denied by the bundle's rule {clause}."),
-                Err(cause) => format!(
-                    "Denied, because it cannot be checked against the bundle's rule {clause}: {cause}."
+                Ok(true) => ("Denied", format!("by the bundle's rule {clause}.")),
+                Err(cause) => (
+                    "Denied,",
+                    format!(
+                        "because it cannot be checked against the bundle's rule {clause}: {cause}."
+                    ),
                 ),
             };
-            return ruling(Decision::Block(reason), Some(clause));
+            return denial(opening, grounds, Some(clause));
         }
         let listed = self.agent.and_then(|agent| agent.only.as_ref());
         if listed.is_some_and(|listed| subject.grant_among(listed).is_none()) {
             let tool = &subject.call.name;
-            let reason = format!("Denied: this use of {tool} is not in the agent's tool list.");
-            return ruling(Decision::Block(reason), None);
+            let grounds = format!("this use of {tool} is not in the agent's tool list.");
+            return denial("Denied:", grounds, None);
         }
         if let Some(clause) =
             self.policy.ask.iter().find(|clause| subject.touches(clause) != Ok(false))

@@ -37,6 +37,8 @@ struct Explanation<'a> {
     rule: Option<&'a str>,
     origin: Option<Origin<'a>>,
     reason: String,
+    #[serde(skip)]
+    grounds: Option<String>,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -94,7 +96,7 @@ pub fn run(args: Args, paths: &Paths) -> Result<()> {
 }
 
 impl<'a> Explanation<'a> {
-    fn of(bundle: &'a str, Ruling { decision, clause }: Ruling<'a>) -> Self {
+    fn of(bundle: &'a str, Ruling { decision, clause, grounds }: Ruling<'a>) -> Self {
         let (decision, reason) = match decision {
             Decision::Block(reason) | Decision::Halt(reason) => (Outcome::Deny, reason),
             Decision::Ask(reason) => (Outcome::Ask, reason),
@@ -109,7 +111,8 @@ impl<'a> Explanation<'a> {
             line: origin.line,
             layer: origin.layer.as_deref(),
         });
-        Self { bundle, decision, rule: clause.map(|clause| clause.rule.as_str()), origin, reason }
+        let rule = clause.map(|clause| clause.rule.as_str());
+        Self { bundle, decision, rule, origin, reason, grounds }
     }
 
     fn print(&self, paths: &Paths) {
@@ -119,9 +122,7 @@ impl<'a> Explanation<'a> {
             Outcome::Allow => (output::GREEN, "allow: "),
             Outcome::Default => (output::DIM, "default: "),
         };
-        // The guard words a denial for the model, which sees no tag before it.
-        let reason = self.reason.strip_prefix("Denied").unwrap_or(&self.reason);
-        output::tagged(style, tag, printable::line(reason.trim_start_matches([',', ':', ' '])));
+        output::tagged(style, tag, printable::line(self.grounds.as_ref().unwrap_or(&self.reason)));
         if let (Some(rule), Some(Origin { file, line, layer })) = (self.rule, &self.origin) {
             let layer = layer.map(|layer| format!(", in `{layer}`")).unwrap_or_default();
             let file = paths.abbreviate_origin(file);
