@@ -30,6 +30,9 @@ pub struct Change {
     /// The kind of thing that changed, such as `deny`, `skill`, `instructions` or `setting`.
     pub kind: String,
     pub name: String,
+    /// What has changed, for people, as in `deny WebFetch` or `tool Bash of agent kit/critic`.
+    #[serde(skip)]
+    pub subject: String,
     /// The layer that has it, or that had it.
     pub layer: Option<String>,
     /// Whether it removes a restriction or cuts a hole in one.
@@ -40,7 +43,7 @@ pub struct Change {
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.verb(), self.subject())
+        write!(f, "{} {}", self.verb(), self.subject)
     }
 }
 
@@ -59,6 +62,8 @@ struct Thing<'a> {
     loosened_when: Option<Direction>,
     /// Whether it is a rule, which a reviewer wants to see before any prose.
     is_rule: bool,
+    /// For an entry of a tool list, the words for it and the reference of its agent.
+    listed: Option<(String, &'a str)>,
     /// For an exception, the names of the rules before it that it may narrow.
     narrows: Vec<String>,
     parts: IndexMap<String, Part<'a>>,
@@ -94,12 +99,17 @@ impl Bundle {
                 _ => Direction::Changed,
             };
             let (kind, name) = key.clone();
-            let is_moot = kind.starts_with(TOOL_LIST) && {
-                let agent = ("agent".to_owned(), kind[TOOL_LIST.len()..].to_owned());
-                !old.contains_key(&agent) || !new.contains_key(&agent)
+            let subject = match &thing.listed {
+                Some((entry, agent)) => {
+                    // The list of an agent that comes or goes is no change of its own.
+                    let key = ("agent".to_owned(), (*agent).to_owned());
+                    old.get(&key).and(new.get(&key))?;
+                    format!("{entry} of agent {agent}")
+                }
+                None => format!("{kind} {name}"),
             };
             // The first entries of a new list allow nothing that was not allowed before.
-            let was_open = (kind.starts_with(TOOL_LIST) || kind == HOST_LIST)
+            let was_open = (thing.listed.is_some() || kind == HOST_LIST)
                 && !old.contains_key(&(kind.clone(), ONLY_LISTED.to_owned()));
             let is_now_denied = kind == "ask" && new.contains_key(&("deny".into(), name.clone()));
             let is_covered = match change {
@@ -109,7 +119,7 @@ impl Bundle {
             let loosens = narrows_more || (thing.loosened_when == Some(change) && !is_covered);
             let layer = thing.layer.map(str::to_owned);
             let order = (!loosens, !thing.is_rule);
-            (!is_moot).then_some((order, Change { change, kind, name, layer, loosens, diffs }))
+            Some((order, Change { change, kind, name, subject, layer, loosens, diffs }))
         });
         let mut changes: Vec<_> = changes.collect();
         changes.sort_by_key(|(order, _)| *order);
@@ -133,23 +143,8 @@ impl Change {
             Direction::Changed => "changed",
         }
     }
-
-    /// Names what has changed for people, as in `deny WebFetch` or `tool Bash of agent kit/critic`.
-    pub fn subject(&self) -> String {
-        let Self { kind, name, .. } = self;
-        match (kind.strip_prefix(TOOL_LIST), name.strip_prefix(DISALLOWED)) {
-            (None, _) => format!("{kind} {name}"),
-            (Some(agent), Some(tool)) => format!("disallowed tool {tool} of agent {agent}"),
-            (Some(agent), None) if name == ONLY_LISTED => format!("tool list of agent {agent}"),
-            (Some(agent), None) => format!("tool {name} of agent {agent}"),
-        }
-    }
 }
 
-/// Starts the kind of an entry in an agent's tool list. The agent's reference follows it.
-const TOOL_LIST: &str = "tools of agent ";
-/// Starts the name of such an entry if it is one of the agent's `disallowedTools`.
-const DISALLOWED: &str = "not ";
 /// Names the kind of an entry in a sandbox's list of allowed hosts.
 const HOST_LIST: &str = "sandbox allowedDomains";
 /// Serves as a placeholder entry which says that a list exists, so that removing the whole list
@@ -191,8 +186,8 @@ fn things<'a>(bundle: &'a Bundle, top: &Path) -> Things<'a> {
 }
 
 fn add_rules<'a>(things: &mut Things<'a>, bundle: &'a Bundle, top: &Path) {
-    let mut add = |kind: &str, name: String, layer, loosened_when| {
-        let thing = Thing { layer, loosened_when, is_rule: true, ..Thing::default() };
+    let mut add = |kind: &str, name: String, layer, loosened_when, listed| {
+        let thing = Thing { layer, loosened_when, listed, is_rule: true, ..Thing::default() };
         things.entry((kind.to_owned(), name)).or_insert(thing);
     };
     let permissions = &bundle.settings.permissions;
@@ -206,22 +201,26 @@ fn add_rules<'a>(things: &mut Things<'a>, bundle: &'a Bundle, top: &Path) {
             _ => Some(Direction::Removed),
         };
         let layer = rule.origin.as_ref().and_then(|origin| origin.layer.as_deref());
-        add(kind, rule_name(rule, top), layer, loosened_when);
+        add(kind, rule_name(rule, top), layer, loosened_when, None);
     }
     for option in RESTRICTING_OPTIONS.iter().filter(|key| permissions.options.contains_key(**key)) {
-        add("setting", format!("permissions.{option}"), None, Some(Direction::Removed));
+        add("setting", format!("permissions.{option}"), None, Some(Direction::Removed), None);
     }
     for (kind, name, loosened_when) in sandbox_entries(&bundle.settings.sandbox) {
-        add(kind, name, None, Some(loosened_when));
+        add(kind, name, None, Some(loosened_when), None);
     }
     for Item { artifact: agent, origin, .. } in &bundle.agents {
-        let (kind, layer) = (format!("{TOOL_LIST}{}", origin.reference), Some(&*origin.layer));
+        let kind = format!("tools of agent {}", origin.reference);
+        let mut add = |name, entry, loosened_when| {
+            let listed = Some((entry, &*origin.reference));
+            add(&kind, name, Some(&*origin.layer), Some(loosened_when), listed);
+        };
         if let Some(tools) = agent.tool_list() {
-            add(&kind, ONLY_LISTED.to_owned(), layer, Some(Direction::Removed));
-            tools.iter().for_each(|it| add(&kind, it.to_string(), layer, Some(Direction::Added)));
+            add(ONLY_LISTED.to_owned(), "tool list".to_owned(), Direction::Removed);
+            tools.iter().for_each(|it| add(it.to_string(), format!("tool {it}"), Direction::Added));
         }
         for tool in &agent.disallowed_tools {
-            add(&kind, format!("{DISALLOWED}{tool}"), layer, Some(Direction::Removed));
+            add(format!("not {tool}"), format!("disallowed tool {tool}"), Direction::Removed);
         }
     }
     lists[..2].iter().for_each(|(kind, list)| note_narrowed(things, kind, list, top));

@@ -69,7 +69,7 @@ fn markdown(from: &str, to: &str, changes: &[Change]) -> String {
     for change in changes {
         let warning = if change.loosens { "**Less restricted:** " } else { "" };
         let layer = change.layer.as_ref().map(|it| format!(" in {}", code(it))).unwrap_or_default();
-        let what = code(&change.subject());
+        let what = code(&change.subject);
         text += &format!("- {warning}{} {what}{layer}\n", change.verb());
         for part in &change.diffs {
             if !part.file.is_empty() {
