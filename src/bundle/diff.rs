@@ -12,6 +12,7 @@ use super::{Bundle, Item, Trigger};
 use crate::artifact::{File, Rule, SandboxSettings, Scope};
 use crate::base::files;
 use crate::document::to_yaml;
+use crate::policy::Exception;
 
 /// Lists the keys of `settings.permissions` that take something away, beside the rules.
 const RESTRICTING_OPTIONS: [&str; 2] = ["disableBypassPermissionsMode", "disableAutoMode"];
@@ -197,7 +198,7 @@ fn add_rules<'a>(things: &mut Things<'a>, bundle: &'a Bundle, top: &Path) {
     {
         let loosened_when = match kind {
             "allow" => None,
-            _ if is_exception(rule) => Some(Direction::Added),
+            _ if Exception::of(rule).is_some() => Some(Direction::Added),
             _ => Some(Direction::Removed),
         };
         let layer = rule.origin.as_ref().and_then(|origin| origin.layer.as_deref());
@@ -226,21 +227,13 @@ fn add_rules<'a>(things: &mut Things<'a>, bundle: &'a Bundle, top: &Path) {
     lists[..2].iter().for_each(|(kind, list)| note_narrowed(things, kind, list, top));
 }
 
-fn is_exception(rule: &Rule) -> bool {
-    rule.specifier.as_ref().is_some_and(|it| it.starts_with('!'))
-}
-
-/// Notes with each exception of a list the rules that it may narrow: the earlier ones of its tool
-/// and its file.
+/// Notes with each exception of a list the rules that are within its reach.
 fn note_narrowed(things: &mut Things<'_>, kind: &str, list: &[Rule], top: &Path) {
-    for (index, exception) in list.iter().enumerate().filter(|(_, rule)| is_exception(rule)) {
-        let is_narrowed = |rule: &&Rule| {
-            let [own, other] = [*rule, exception].map(|it| it.origin.as_ref().map(|it| &it.file));
-            rule.tool == exception.tool && own == other && !is_exception(rule)
-        };
-        let narrowed = list[..index].iter().filter(is_narrowed).map(|rule| rule_name(rule, top));
-        let thing = things.entry((kind.to_owned(), rule_name(exception, top))).or_default();
-        thing.narrows.extend(narrowed);
+    for (index, rule) in list.iter().enumerate() {
+        let Some(exception) = Exception::of(rule) else { continue };
+        let reached = list[..index].iter().filter(|earlier| exception.reaches(earlier));
+        let thing = things.entry((kind.to_owned(), rule_name(rule, top))).or_default();
+        thing.narrows.extend(reached.map(|earlier| rule_name(earlier, top)));
     }
 }
 

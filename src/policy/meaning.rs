@@ -1,11 +1,11 @@
 //! Turns a rule as it is written into a [`Clause`]. This is the one place that says what a rule means.
 
-use super::{Action, Calls, Clause, PathRule, Tools, wildcard};
+use super::{Action, Calls, Clause, Exception, PathRule, Tools, wildcard};
 use crate::artifact::tools::{
     AGENT, BASH, EDIT, EDITING, GLOB, GREP, MULTI_EDIT, NOTEBOOK_EDIT, READ, READING, SHELLS,
     SKILL, WRITE,
 };
-use crate::artifact::{Anchor, Rule, Scope};
+use crate::artifact::{Rule, Scope};
 
 /// Lists the input fields that a rule such as `Agent(model:opus)` can name, by tool. Any other word
 /// before a colon is part of a name, a command or a path.
@@ -73,8 +73,10 @@ pub fn of_list(
 ) -> Vec<Clause> {
     let mut clauses: Vec<Clause> = Vec::new();
     for rule in rules {
-        if let Some(glob) = exception_in(rule) {
-            if action == Action::Allow || !add_exception(&mut clauses, rule, &glob) {
+        // A grant has no exceptions.
+        let earlier = if action == Action::Allow { &mut [] } else { &mut clauses[..] };
+        if let Some(is_used) = Exception::of(rule).and_then(|it| it.narrow(earlier)) {
+            if !is_used {
                 void.push(rule.clone());
             }
             continue;
@@ -206,33 +208,4 @@ fn named(written: &[String], bundle: &str, own: &[&str]) -> Calls {
         }
     }
     Calls::Named(names)
-}
-
-/// Returns the glob of an exception, which is a rule such as `Read(!.env.example)`.
-fn exception_in(rule: &Rule) -> Option<String> {
-    let pattern = rule.specifier.as_ref()?.strip_prefix('!')?;
-    match (Rule { specifier: Some(pattern.to_owned()), ..rule.clone() }).scope() {
-        Scope::Path(path) if path.anchor == Anchor::WorkingDirectory => Some(path.glob),
-        // Claude Code reads every exception from the working directory.
-        Scope::Path(_) => Some(pattern.trim_start_matches('/').to_owned()),
-        _ => None,
-    }
-}
-
-/// Adds an exception to the earlier relative path rules for the same tool, and returns whether
-/// there were any. Only rules from the same file change, so no bundle can loosen another's rule.
-fn add_exception(earlier: &mut [Clause], exception: &Rule, glob: &str) -> bool {
-    let file = exception.origin.as_ref().map(|origin| &origin.file);
-    let mut is_used = false;
-    for clause in earlier {
-        if let Calls::Path(path) = &mut clause.calls
-            && path.anchor == Anchor::WorkingDirectory
-            && clause.tools.built_in().next() == Some(&exception.tool)
-            && clause.origin.as_ref().map(|origin| &origin.file) == file
-        {
-            path.exceptions.push(glob.to_owned());
-            is_used = true;
-        }
-    }
-    is_used
 }

@@ -8,6 +8,7 @@
 mod call;
 mod clause;
 mod example;
+mod exception;
 mod guard;
 mod hosts;
 mod meaning;
@@ -25,6 +26,7 @@ use serde_json::{Map, Value};
 
 pub use self::call::{Decision, ToolCall};
 pub use self::clause::{Action, Calls, Clause, Tools};
+pub use self::exception::Exception;
 pub use self::guard::{Guard, Ruling, concerns};
 pub use self::meaning::OwnNames;
 use self::meaning::Purpose;

@@ -6,54 +6,17 @@
 use serde_json::{Map, Value};
 
 use super::export::SETTINGS;
-use crate::artifact::tools;
+use crate::artifact::{Rule, tools};
 use crate::harness::{Effect, Feature, Losses, ProjectPlan, ProjectView};
+use crate::policy::Exception;
 
-const WILDCARDS: [char; 5] = ['*', '?', '[', ']', '\\'];
-
-/// Holds a path rule that starts at the working directory, or an exception to such rules.
-struct Relative<'a> {
-    tool: &'a str,
-    is_exception: bool,
-    /// The last part of its path, in lower case.
-    name: String,
-}
-
-impl<'a> Relative<'a> {
-    fn of(item: &'a Value) -> Option<Self> {
-        let (tool, path) = item.as_str()?.strip_suffix(')')?.split_once('(')?;
-        if ![tools::READ, tools::EDIT].contains(&tool) || path.starts_with(['/', '~']) {
-            return None;
-        }
-        let path = path.trim_start_matches("./");
-        let glob = path.strip_prefix('!').unwrap_or(path);
-        let name = glob.trim_end_matches("/**").trim_end_matches('/').rsplit('/').next()?;
-        Some(Self { tool, is_exception: path.starts_with('!'), name: name.trim().to_lowercase() })
-    }
-
-    /// Reports whether this is an exception that may take a path out of `rule`. It has no effect
-    /// below a directory that the rule matches, so both must match one name.
-    fn may_narrow(&self, rule: &Self) -> bool {
-        let ([start, end], [rule_start, rule_end]) = (self.ends(), rule.ends());
-        let fits = |name: &str, start, end| name.starts_with(start) && name.ends_with(end);
-        let may_share_a_name = match (self.name.contains(WILDCARDS), rule.name.contains(WILDCARDS))
-        {
-            (false, false) => self.name == rule.name,
-            (false, true) => fits(&self.name, rule_start, rule_end),
-            (true, false) => fits(&rule.name, start, end),
-            (true, true) => {
-                (start.starts_with(rule_start) || rule_start.starts_with(start))
-                    && (end.ends_with(rule_end) || rule_end.ends_with(end))
-            }
-        };
-        self.is_exception && self.tool == rule.tool && may_share_a_name
-    }
-
-    /// Returns the text before the name's first wildcard, and that after its last.
-    fn ends(&self) -> [&str; 2] {
-        let mut parts = self.name.split(WILDCARDS);
-        [parts.next(), parts.next_back()].map(Option::unwrap_or_default)
-    }
+/// Reads an item of a list as a path rule. Claude Code has those only for `Read` and `Edit`, and
+/// takes `./!x` for `!x`.
+fn path_rule(item: &Value) -> Option<Rule> {
+    let (tool, path) = item.as_str()?.strip_suffix(')')?.split_once('(')?;
+    let path = Some(path.trim_start_matches("./")).filter(|it| it.starts_with('!')).unwrap_or(path);
+    let rule = Rule { specifier: Some(path.to_owned()), ..tool.into() };
+    [tools::READ, tools::EDIT].contains(&tool).then_some(rule)
 }
 
 /// Counts the items of an exported list that go before the project's own: all up to its last
@@ -79,7 +42,8 @@ pub fn refuse_narrowed(
         let present = items(now["permissions"].get(list));
         let first = leading(wanted);
         for (position, item) in present.iter().enumerate() {
-            let Some(exception) = Relative::of(item).filter(|it| it.is_exception) else { continue };
+            let parsed = path_rule(item);
+            let Some(exception) = parsed.as_ref().and_then(Exception::of) else { continue };
             let is_narrowed = |(index, rule): &(usize, &Value)| {
                 let is_before = match *index < first {
                     true => !wanted.contains(item),
@@ -87,8 +51,7 @@ pub fn refuse_narrowed(
                         present[..position].contains(rule) && !present[position..].contains(rule)
                     }
                 };
-                let rule = Relative::of(rule).filter(|rule| !rule.is_exception);
-                is_before && rule.is_some_and(|rule| exception.may_narrow(&rule))
+                is_before && path_rule(rule).is_some_and(|rule| exception.may_narrow(&rule))
             };
             let narrowed: Vec<_> = wanted.iter().enumerate().filter(is_narrowed).collect();
             // An exception that the last export wrote is about to be moved or taken out.
