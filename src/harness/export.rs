@@ -5,8 +5,10 @@
 //! it without umbel. It writes nothing: `convert::export` merges the descriptions with what the
 //! project has. The result is committed, so it may depend on nothing but the bundle and the project.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -78,6 +80,16 @@ pub struct ProjectView<'a> {
     pub targets: &'a [&'static dyn Exporter],
     /// Reads a file of the project as it would be without an earlier export.
     pub read_own: &'a dyn Fn(&str) -> Option<String>,
+    /// The answers of [`Self::json_file`], which an exporter may ask once for each rule.
+    pub json_files: &'a RefCell<BTreeMap<String, Rc<JsonFile>>>,
+}
+
+/// Holds a JSON file as a harness finds it, with the parts that an earlier export wrote.
+pub struct JsonFile {
+    /// It is null if the file is missing, or is not plain JSON.
+    pub value: Value,
+    bad_line: Option<usize>,
+    has_byte_order_mark: bool,
 }
 
 impl ProjectView<'_> {
@@ -99,17 +111,32 @@ impl ProjectView<'_> {
         parsed.map(|node| node.to_json()).unwrap_or_default()
     }
 
+    /// Returns a JSON file of the project, which is read only the first time.
+    pub fn json_file(&self, file: &str) -> Rc<JsonFile> {
+        let read = || {
+            let text = std::fs::read_to_string(self.setup.project_root.join(file));
+            let text = text.unwrap_or_default();
+            let bare = text.trim_start_matches('\u{feff}');
+            let error = serde_json::from_str::<IgnoredAny>(bare).err();
+            Rc::new(JsonFile {
+                value: serde_json::from_str(bare).unwrap_or_default(),
+                bad_line: error.filter(|_| !bare.trim().is_empty()).map(|error| error.line()),
+                has_byte_order_mark: bare != text,
+            })
+        };
+        Rc::clone(self.json_files.borrow_mut().entry(file.to_owned()).or_insert_with(read))
+    }
+
     /// Returns a loss for whatever is in `file`, if that is JSON which only a lenient reader
     /// accepts.
     ///
     /// An export keeps people's comments, but most harnesses skip the whole file for one.
     pub fn unreadable(&self, file: &str, takes_byte_order_mark: bool) -> Option<Enforcement> {
-        let text = std::fs::read_to_string(self.setup.project_root.join(file)).ok()?;
-        let bare = text.trim_start_matches('\u{feff}');
-        let (line, fault) = match serde_json::from_str::<IgnoredAny>(bare) {
-            Err(error) if !bare.trim().is_empty() => (error.line(), "comment or final comma"),
-            _ if bare != text && !takes_byte_order_mark => (1, "byte order mark"),
-            _ => return None,
+        let found = self.json_file(file);
+        let (line, fault) = match found.bad_line {
+            Some(line) => (line, "comment or final comma"),
+            None if found.has_byte_order_mark && !takes_byte_order_mark => (1, "byte order mark"),
+            None => return None,
         };
         Some(Enforcement::Lost(format!(
             "it skips all of {file} unless that is plain JSON; remove the {fault} near line {line}, or lose"

@@ -33,10 +33,7 @@ pub fn refuse_narrowed(
     project: &ProjectView<'_>,
     plan: &mut ProjectPlan,
 ) {
-    // Few projects have an exception, and the others need no parsing.
-    let text = std::fs::read_to_string(project.setup.project_root.join(SETTINGS));
-    let Some(text) = text.ok().filter(|text| text.contains('!')) else { return };
-    let now: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+    let now = &project.json_file(SETTINGS).value;
     for list in ["deny", "ask"] {
         let wanted = items(exported.get(list));
         let present = items(now["permissions"].get(list));

@@ -60,9 +60,7 @@ pub fn refuse(target: &ProjectTarget<'_>, plan: &mut ProjectPlan) {
     if policy.restrictions().next().is_none() && !policy.forbids_bypass {
         return;
     }
-    let text = std::fs::read_to_string(target.project.setup.project_root.join(SETTINGS));
-    let text = text.unwrap_or_default();
-    let now: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+    let now = &target.project.json_file(SETTINGS).value;
     let found = SHAPES.iter().find(|(pointer, (_, fits))| {
         now.pointer(pointer).is_some_and(|value| {
             !fits(value) && !plan.settings.iter().any(|it| is_in_the_way(value, pointer, it))

@@ -1,5 +1,6 @@
 //! Asks every target what it wants in the project, and joins the answers.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::{Export, Manifest};
@@ -49,7 +50,9 @@ pub fn render(
     export: &Export,
     setup: &Setup<'_>,
 ) -> Result<Rendered> {
-    let project = ProjectView { setup, targets, read_own: &|file| export.own_text(file) };
+    let json_files = &RefCell::default();
+    let project =
+        ProjectView { setup, targets, read_own: &|file| export.own_text(file), json_files };
     let skill_dirs = project.skill_dirs();
     let places = skill_dirs.iter().map(|dir| {
         let mut readers = targets.iter().filter(|it| it.profile().skill_dirs.contains(dir));
