@@ -198,11 +198,16 @@ impl Process {
     }
 
     /// Confines this process, if the launch has a sandbox. It can write little after that.
-    pub(super) fn enter_sandbox(&mut self) -> Result<()> {
-        let Some(sandbox) = &self.sandbox else { return Ok(()) };
+    ///
+    /// `errand` is done outside the sandbox, perhaps in another process, before this returns.
+    pub(super) fn enter_sandbox(&mut self, errand: impl FnOnce()) -> Result<()> {
+        let Some(sandbox) = &self.sandbox else {
+            errand();
+            return Ok(());
+        };
         let value = |name| self.launch.env.get(name).map(|(value, _)| value.clone());
         let of_session = session::VARIABLES.iter().map(|&it| (it, value(it).unwrap_or_default()));
-        let entered = sandbox.enter(of_session.collect())?;
+        let entered = sandbox.enter(of_session.collect(), errand)?;
         self.set_env(entered.variables);
         self.wrapper = entered.wrapper;
         Ok(())

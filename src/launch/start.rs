@@ -8,7 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::base::log::debug;
 use crate::build::{Lease, ReadyBuild};
 use crate::harness::{Effect, Harness, Profile};
-use crate::session::{self, NewSession};
+use crate::session::{self, NewSession, Unrecorded};
 
 impl Launcher<'_> {
     /// Fits a build to this invocation. This runs on every launch, warm or not.
@@ -50,19 +50,22 @@ impl Launcher<'_> {
             crate::base::files::create_private_dir(dir)
                 .unwrap_or_else(|error| go_on_without("a plugin's data directory", error));
         }
+        let mut session = None;
         if self.flags.shell {
             if recipe.sandbox.is_some() && typed_args.is_empty() && !self.flags.dry_run {
                 self.frontend.progress("This shell is in the sandbox; `exit` leaves it.");
             }
             process.become_shell(typed_args);
         } else if prepared.recipe.report && process.has_bundle() {
-            self.begin_session(&mut process, prepared, harness, resumes.as_deref());
+            session = self.begin_session(&mut process, prepared, harness, resumes.as_deref());
         }
         if self.flags.is_relayed || self.flags.options.checks_directory {
             process.note_terms(prepared, paths);
         }
         if !self.flags.dry_run {
-            process.enter_sandbox()?;
+            process.enter_sandbox(|| {
+                session.and_then(Unrecorded::record).inspect(|warning| self.frontend.warn(warning));
+            })?;
         }
         process.hold(lease)?;
         Ok(process)
@@ -121,15 +124,16 @@ impl Launcher<'_> {
         Ok(())
     }
 
-    /// Records the session, and gives the process the variables through which it reports.
+    /// Gives the process the variables through which it reports, and returns the session to record.
+    /// A dry run has none, and a relay records its own.
     fn begin_session(
         &self,
         process: &mut Process,
         prepared: &ReadyBuild,
         harness: &dyn Harness,
         resumes: Option<&str>,
-    ) {
-        let Self { frontend, flags, with, paths } = *self;
+    ) -> Option<Unrecorded> {
+        let Self { flags, with, paths, .. } = *self;
         let profile = harness.profile();
         let new = NewSession {
             harness: profile.id,
@@ -143,14 +147,15 @@ impl Launcher<'_> {
         };
         if flags.dry_run {
             process.set_env(session::preview(paths, &new));
-        } else if flags.is_relayed {
-            process.set_env(session::host_variables(paths, prepared.forward));
-            super::usage::start_daily_upkeep(paths);
-        } else {
-            let begun = session::begin(paths, &new);
-            begun.warning.iter().for_each(|warning| frontend.warn(warning));
-            process.set_env(begun.variables);
-            super::usage::start_daily_upkeep(paths);
+            return None;
         }
+        super::usage::start_daily_upkeep(paths);
+        if flags.is_relayed {
+            process.set_env(session::host_variables(paths, prepared.forward));
+            return None;
+        }
+        let (session, variables) = session::begin(paths, &new);
+        process.set_env(variables);
+        Some(session)
     }
 }

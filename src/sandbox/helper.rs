@@ -23,47 +23,50 @@ use crate::base::paths::Paths;
 /// How long the helper waits for a last report after the harness has ended.
 const GRACE: Duration = Duration::from_millis(500);
 
+/// What a helper looks after.
+#[derive(Clone, Copy)]
+pub struct Duties<'a> {
+    pub dir: &'a SessionDir,
+    pub network: Option<&'a Network>,
+    /// Whether the session has a mount namespace, which the helper holds until after its end.
+    pub holds_mounts: bool,
+    pub paths: &'a Paths,
+}
+
 /// The launching process's handle on its helper.
 pub struct Helper {
     /// The helper gets its listeners through this, and tidies up once every copy is closed.
     link: UnixStream,
     session: Lifetime,
+    holds_mounts: bool,
     /// The intermediate child that forks the helper, so that the harness has no child that it did
     /// not start.
     intermediate_child: Pid,
 }
 
 impl Helper {
-    pub fn start(
-        dir: &SessionDir,
-        network: Option<&Network>,
-        has_mounts: bool,
-        variables: Variables,
-        paths: &Paths,
-    ) -> Result<Self> {
-        let lock = dir.create()?;
+    /// Starts the helper. The intermediate child does `errand` first, while this process goes on.
+    pub fn start(duties: Duties<'_>, variables: Variables, errand: impl FnOnce()) -> Result<Self> {
+        let lock = duties.dir.create()?;
         let started = || {
-            let (reports, session) = (channel::listen(dir)?, Lifetime::of_this_process()?);
+            let (reports, session) = (channel::listen(duties.dir)?, Lifetime::of_this_process()?);
             let (link, far_end) = UnixStream::pair()?;
             let mut link = Some(link);
-            let intermediate_child = detach(|| {
+            let intermediate_child = fork(|| {
                 link = None;
-                for (name, value) in variables {
-                    // SAFETY: a forked process has one thread, so nothing else reads the environment.
-                    unsafe { std::env::set_var(name, value) };
-                }
-                serve(&HelperState {
-                    dir,
-                    network,
-                    has_mounts,
-                    paths,
-                    reports,
-                    link: far_end,
-                    session: &session,
+                errand();
+                fork_detached(|| {
+                    for (name, value) in variables {
+                        // SAFETY: a forked process has one thread, so nothing else reads the
+                        // environment.
+                        unsafe { std::env::set_var(name, value) };
+                    }
+                    serve(duties, &reports, &far_end, &session);
                 });
             })?;
             let link = link.ok_or(io::ErrorKind::BrokenPipe)?;
-            io::Result::Ok(Self { link, session, intermediate_child })
+            let holds_mounts = duties.holds_mounts;
+            io::Result::Ok(Self { link, session, holds_mounts, intermediate_child })
         };
         let helper = started()
             .map_err(|error| Error::failed(format!("cannot start the sandbox's helper: {error}")));
@@ -72,9 +75,11 @@ impl Helper {
     }
 
     /// Gives the helper this process's mount namespace, the proxy's listener, and then one for each
-    /// forwarded address.
-    pub fn hand_over(&self, mounts: Option<File>, listeners: &[TcpListener]) -> Result<()> {
-        mounts.into_iter().try_for_each(|mounts| descriptors::send(&self.link, mounts))?;
+    /// forwarded address. It waits for the errand.
+    pub fn hand_over(&self, listeners: &[TcpListener]) -> Result<()> {
+        if self.holds_mounts {
+            descriptors::send(&self.link, fs_err::File::open("/proc/self/ns/mnt")?)?;
+        }
         listeners.iter().try_for_each(|listener| descriptors::send(&self.link, listener))?;
         reap(self.intermediate_child);
         Ok(())
@@ -83,35 +88,23 @@ impl Helper {
     /// Starts the process that gives the helper sockets of the session's network. It is confined as
     /// this one is now.
     pub fn supply_sockets(&self) -> Result<()> {
-        reap(detach(|| drop(inbound::supply_sockets(&self.link)))?);
-        Ok(())
+        Ok(detach(|| drop(inbound::supply_sockets(&self.link)))?)
     }
 
     /// Runs `work` when the session has ended, in a process that is confined as this one is now.
     pub fn after_session(&self, work: impl FnOnce()) -> Result<()> {
-        reap(detach(|| {
+        Ok(detach(|| {
             self.session.wait();
             work();
-        })?);
-        Ok(())
+        })?)
     }
 }
 
-struct HelperState<'a> {
-    dir: &'a SessionDir,
-    network: Option<&'a Network>,
-    has_mounts: bool,
-    paths: &'a Paths,
-    reports: UnixListener,
-    link: UnixStream,
-    session: &'a Lifetime,
-}
-
-fn serve(duties: &HelperState<'_>) {
-    let HelperState { dir, network, has_mounts, paths, reports, link, session } = duties;
+fn serve(duties: Duties<'_>, reports: &UnixListener, link: &UnixStream, session: &Lifetime) {
+    let Duties { dir, network, holds_mounts, paths } = duties;
     // The last holder of the mounts waits while the kernel takes them down, which takes longer the
     // more of a cache was read. Without this it would be the harness, as it exits.
-    let mounts = has_mounts.then(|| descriptors::receive(link));
+    let mounts = holds_mounts.then(|| descriptors::receive(link));
     let on_refusal = |host: &Host| crate::session::log_refused_host(paths, &host.to_string());
     let upstream = network.and_then(|_| ureq::Proxy::try_from_env());
     let proxy = network.map(|network| Proxy { network, upstream, on_refusal: &on_refusal });
@@ -175,19 +168,21 @@ fn accept<'scope, T: Send + 'scope>(
     });
 }
 
-/// Runs `work` in a grandchild that has no terminal and none of our standard streams, so that
-/// neither Ctrl-C nor a pipe's reader notices it. Returns the intermediate child, which ends at
-/// once.
-fn detach(work: impl FnOnce()) -> io::Result<Pid> {
-    fork(|| {
-        let _ = rustix::process::setsid();
-        if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
-            let _ = rustix::stdio::dup2_stdin(&null);
-            let _ = rustix::stdio::dup2_stdout(&null);
-            let _ = rustix::stdio::dup2_stderr(&null);
-        }
-        let _ = fork(work);
-    })
+/// Runs `work` in a grandchild, which outlives the child between them.
+fn detach(work: impl FnOnce()) -> io::Result<()> {
+    fork(|| fork_detached(work)).map(reap)
+}
+
+/// Gives up the terminal and the standard streams, and runs `work` in a child, so that neither
+/// Ctrl-C nor a pipe's reader notices that child.
+fn fork_detached(work: impl FnOnce()) {
+    let _ = rustix::process::setsid();
+    if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
+        let _ = rustix::stdio::dup2_stdin(&null);
+        let _ = rustix::stdio::dup2_stdout(&null);
+        let _ = rustix::stdio::dup2_stderr(&null);
+    }
+    let _ = fork(work);
 }
 
 /// Runs `work` in a child process, which then ends. Call it before any thread starts.

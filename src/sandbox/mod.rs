@@ -30,7 +30,7 @@ use std::ffi::OsString;
 use std::net::TcpListener;
 
 pub use self::confinement::Confinement;
-use self::helper::Helper;
+use self::helper::{Duties, Helper};
 pub use self::plan::Request;
 pub use self::search::DeniedPaths;
 pub use self::session_dir::SessionDir;
@@ -154,13 +154,16 @@ impl Sandbox {
 
     /// Starts the helper, and confines this process for good. `session_variables` name the session
     /// that reports belong to. Call it before any thread starts.
-    pub fn enter(&self, session_variables: Variables) -> Result<Entered> {
+    ///
+    /// A child that stays outside does `errand` meanwhile, and has finished when this returns.
+    pub fn enter(&self, session_variables: Variables, errand: impl FnOnce()) -> Result<Entered> {
         let Self { mechanism, confinement, session, harness, paths, .. } = self;
         confinement.needed_dirs.iter().try_for_each(|dir| files::create_private_dir(dir))?;
         let has_proxy = matches!(mechanism, Mechanism::Namespaces | Mechanism::Seatbelt);
         let network = confinement.network.as_ref().filter(|_| has_proxy);
         let has_mounts = *mechanism == Mechanism::Namespaces;
-        let helper = Helper::start(session, network, has_mounts, session_variables, paths)?;
+        let duties = Duties { dir: session, network, holds_mounts: has_mounts, paths };
+        let helper = Helper::start(duties, session_variables, errand)?;
 
         #[cfg(target_os = "linux")]
         let (listeners, failed_layers) = linux::confine(mechanism, confinement, session)?;
@@ -182,8 +185,7 @@ impl Sandbox {
             Mechanism::Seatbelt => seatbelt::command(confinement, proxy),
             _ => Vec::new(),
         };
-        let mounts = has_mounts.then(|| fs_err::File::open("/proc/self/ns/mnt")).transpose()?;
-        helper.hand_over(mounts.map(fs_err::File::into_file), &listeners)?;
+        helper.hand_over(&listeners)?;
         if network.is_some() && has_mounts {
             helper.supply_sockets()?;
         }

@@ -30,24 +30,35 @@ pub struct NewSession<'a> {
     pub account_variables: &'a [&'a str],
 }
 
-pub struct Begun {
-    /// The variables to add to the harness's environment.
-    pub variables: Vec<(&'static str, OsString)>,
-    pub warning: Option<String>,
+/// Holds a session that has its id, and is not stored yet.
+pub struct Unrecorded {
+    session: Session,
+    store: Store,
 }
 
-/// Records this process, and its tmux pane, as a session. Call it just before the exec.
-pub fn begin(paths: &Paths, new: &NewSession) -> Begun {
-    let (id, warning) = record(paths, new, Process::current());
-    Begun { variables: environment::export(paths, &id, new.forward), warning }
+impl Unrecorded {
+    pub(super) fn id(&self) -> &str {
+        &self.session.id
+    }
+
+    /// Stores the session, and gives a warning if there is cause for one.
+    pub fn record(self) -> Option<String> {
+        match self.store.put(&self.session) {
+            Ok(()) => self.store.take_warning(),
+            Err(error) => Some(format!("this session will not show in `umbel ps`: {error}")),
+        }
+    }
 }
 
-/// Stores a new session. It gives the session's id, and a warning if there is cause for one.
-pub(super) fn record(
-    paths: &Paths,
-    new: &NewSession,
-    process: Option<Process>,
-) -> (String, Option<String>) {
+/// Makes a session of this process and its tmux pane, which must be recorded before the exec. It
+/// also gives the variables to add to the harness's environment.
+pub fn begin(paths: &Paths, new: &NewSession) -> (Unrecorded, Vec<(&'static str, OsString)>) {
+    let session = describe(paths, new, Process::current());
+    let variables = environment::export(paths, session.id(), new.forward);
+    (session, variables)
+}
+
+pub(super) fn describe(paths: &Paths, new: &NewSession, process: Option<Process>) -> Unrecorded {
     let store = Store::new(paths);
     let with_value = |name: &&str| Some(((*name).to_owned(), variable(name)?.into_string().ok()?));
     let mut session = Session {
@@ -73,14 +84,10 @@ pub(super) fn record(
         }
         (session.status.name, session.status.title) = (earlier.status.name, earlier.status.title);
     }
-    let warning = match store.put(&session) {
-        Ok(()) => store.take_warning(),
-        Err(error) => Some(format!("this session will not show in `umbel ps`: {error}")),
-    };
-    (session.id, warning)
+    Unrecorded { session, store }
 }
 
-/// Returns the variables that [`begin`] would give, without recording anything.
+/// Returns the variables that [`begin`] would give, with placeholders for the id and the pid.
 pub fn preview(paths: &Paths, new: &NewSession) -> Vec<(&'static str, OsString)> {
     environment::preview(paths, new.forward)
 }

@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 
-use super::begin::{NewSession, record};
+use super::begin::{NewSession, describe};
 use super::deliver::{Delivery, Source, deliver_to};
 use super::environment::{self, Inherited};
 use super::process::Process;
@@ -32,7 +32,9 @@ pub struct Hosted {
 impl Hosted {
     /// Records the conversation that `new` names, which the process `pid` serves.
     pub fn begin(paths: &Paths, new: &NewSession, pid: u32) -> Self {
-        let (id, _) = record(paths, new, Process::with_pid(pid));
+        let session = describe(paths, new, Process::with_pid(pid));
+        let id = session.id().to_owned();
+        session.record();
         let forward = environment::may_forward(new.forward);
         let hosted = Self {
             inherited: Inherited { id, pid: Some(pid), forward, paths: paths.clone() },

@@ -1,6 +1,6 @@
 //! Keeps track of sessions and what they report.
 //!
-//! The launcher calls [`begin`], which records a [`Session`] in the [`Store`] and gives the
+//! The launcher calls [`begin`], which gives a [`Session`] to record in the [`Store`], and the
 //! variables that name it. Each `umbel hook` below that launch hands its [`Report`]s to
 //! [`deliver`], which runs them through the reducer, stores the result, and passes on to lich
 //! whatever was news. `docs/hooks/` has the contract.
@@ -26,7 +26,7 @@ mod store;
 pub mod usage;
 pub mod wire;
 
-pub use begin::{NewSession, begin, preview};
+pub use begin::{NewSession, Unrecorded, begin, preview};
 pub use deliver::{Delivery, deliver, log_refused_host};
 pub use environment::VARIABLES;
 pub use hosted::{Hosted, host_variables};
