@@ -25,6 +25,7 @@ mod search;
 mod seatbelt;
 mod session_dir;
 mod sockets;
+mod walk;
 
 use std::ffi::OsString;
 use std::net::TcpListener;

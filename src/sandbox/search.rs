@@ -1,29 +1,22 @@
 //! Finds what the denied patterns match, in one walk for all of them.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::ErrorKind;
-use std::os::unix::fs::{DirEntryExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 
 use super::confinement::Access;
 use super::real_paths::real_path;
+use super::walk::{Walked, walk};
 use crate::base::error::{Error, Result};
-use crate::base::parallel::in_runs;
 use crate::base::paths::Paths;
 use crate::harness::SandboxRecipe;
 use crate::policy::{Anchors, PathRule};
 
-/// The most files and directories that one search looks through.
-const MAX_ENTRIES: usize = 2_000_000;
 /// The most matches allowed. Each becomes a mount, and the kernel limits those.
 const MAX_MATCHES: usize = 10_000;
-/// The directories that are not searched, because no rule could mean a file in them.
-const SKIPPED: [&str; 4] = ["/proc", "/sys", "/dev", ".git/objects"];
 
-type Found = Vec<(PathBuf, Access)>;
+pub(super) type Found = Vec<(PathBuf, Access)>;
 
 /// Holds the thread that looks for the paths which a recipe denies.
 pub struct DeniedPaths(JoinHandle<Result<Denied>>);
@@ -116,8 +109,8 @@ impl<'a> Search<'a> {
         let linked: HashMap<_, _> = linked.into_iter().collect();
         if !linked.is_empty() {
             let walked = walk(&self.anchors.project, usize::MAX, |entry, _, found| {
-                if let Some((device, access)) = linked.get(&entry.ino())
-                    && entry.metadata().is_ok_and(|file| file.dev() == *device)
+                if let Some((device, access)) = linked.get(&entry.inode)
+                    && entry.path().symlink_metadata().is_ok_and(|file| file.dev() == *device)
                 {
                     found.push((entry.path(), *access));
                 }
@@ -139,8 +132,7 @@ impl<'a> Search<'a> {
         let deepest = wanted.iter().map(|it| it.depth).max().unwrap_or_default();
         let Walked { found: matches, unlisted, .. } =
             walk(base, deepest, |entry, depth, found| {
-                let name = entry.file_name();
-                let name = name.to_string_lossy();
+                let name = entry.name.to_string_lossy();
                 let mut is_open = true;
                 for it in wanted.iter().filter(|it| depth <= it.depth && name.contains(&it.clue)) {
                     let path = entry.path();
@@ -166,82 +158,4 @@ fn clue(glob: &str) -> String {
     let name = glob.rsplit('/').next().unwrap_or_default();
     let before_any_class = name.split(['[', '\\']).next().unwrap_or_default();
     before_any_class.split(['*', '?']).max_by_key(|run| run.len()).unwrap_or_default().to_owned()
-}
-
-/// What a walk, or a part of one, has come across.
-#[derive(Default)]
-struct Walked {
-    found: Found,
-    /// The directories that it was not allowed to list.
-    unlisted: Vec<PathBuf>,
-    /// The directories to go into next.
-    deeper: Vec<PathBuf>,
-}
-
-/// Visits each entry with its depth, and goes into a directory if `visit` says so.
-///
-/// It takes one level at a time, so that all cores can share a level that has many directories.
-fn walk(
-    base: &Path,
-    deepest: usize,
-    visit: impl Fn(&std::fs::DirEntry, usize, &mut Found) -> bool + Sync,
-) -> Result<Walked> {
-    let seen = AtomicUsize::new(0);
-    let list = |dirs: &[PathBuf], depth: usize| {
-        let mut part = Walked::default();
-        for dir in dirs.iter().take_while(|_| seen.load(Relaxed) <= MAX_ENTRIES) {
-            let entries = std::fs::read_dir(dir).inspect_err(|error| {
-                part.unlisted
-                    .extend((error.kind() == ErrorKind::PermissionDenied).then(|| dir.clone()));
-            });
-            let mut count = 0;
-            for entry in entries.into_iter().flatten().flatten() {
-                count += 1;
-                let is_open = visit(&entry, depth, &mut part.found);
-                if is_open && depth < deepest && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    let is_wanted = |path: &PathBuf| !SKIPPED.iter().any(|it| path.ends_with(it));
-                    part.deeper.extend(Some(entry.path()).filter(is_wanted));
-                }
-            }
-            seen.fetch_add(count, Relaxed);
-        }
-        part
-    };
-    let (mut all, mut depth) = (Walked { deeper: vec![base.to_owned()], ..Walked::default() }, 0);
-    while !all.deeper.is_empty() {
-        depth += 1;
-        for part in in_runs(&std::mem::take(&mut all.deeper), |dirs| list(dirs, depth)) {
-            all.found.extend(part.found);
-            all.unlisted.extend(part.unlisted);
-            all.deeper.extend(part.deeper);
-        }
-    }
-    if seen.into_inner() > MAX_ENTRIES {
-        let message = format!(
-            "a denied path has the sandbox search {}, past its limit of {MAX_ENTRIES} files",
-            base.display()
-        );
-        return Err(Error::invalid(message).hint("start the pattern in a smaller directory"));
-    }
-    Ok(all)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_level_that_threads_share_loses_no_match() {
-        let root = tempfile::tempdir().unwrap();
-        let files = (0..300).map(|number| root.path().join(format!("{number:03}/deep/.env")));
-        let files: Vec<_> = files.collect();
-        files.iter().for_each(|file| crate::base::files::write_atomic(file, "").unwrap());
-        let walked = walk(root.path(), usize::MAX, |entry, depth, found| {
-            found.extend((depth == 3).then(|| (entry.path(), Access::Denied)));
-            true
-        });
-        let mut found: Vec<_> = walked.unwrap().found.into_iter().map(|it| it.0).collect();
-        found.sort();
-        assert_eq!(found, files);
-    }
 }
