@@ -81,7 +81,7 @@ SECTIONS { .text.hot : { *(
 .text._RNvNtCs*_3std4path18compare_components
 .text._RNvNtCs*_3std9panicking8set_hook
 .text._RNvNtCs*_4core3fmt5write
-.text._RNvNtCs*_5alloc5boxed14box_new_uninit.2093
+.text._RNvNtCs*_5alloc5boxed14box_new_uninit.2098
 .text._RNvNtNtCs*_10std_detect6detect5cache21detect_and_initialize
 .text._RNvNtNtCs*_3std3sys2fs12canonicalize
 .text._RNvNtNtCs*_3std3sys2fs16symlink_metadata
@@ -110,7 +110,7 @@ SECTIONS { .text.hot : { *(
 .text._RNvNvNtNtNtNtCs*_3std3sys4args4unix3imp15ARGV_INIT_ARRAY12init_wrapper
 .text._RNvXNtNtNtCs*_3std2os4unix7processNtNtB8_7process7CommandNtB2_10CommandExt4exec
 .text._RNvXs0_NtNtCs*_3std2io5stdioNtB5_9StderrRawNtB7_5Write9write_all
-.text._RNvXs0_NtNtCs*_4core3str7patternNtB5_12CharSearcherNtB5_15ReverseSearcher15next_match_back.2094
+.text._RNvXs0_NtNtCs*_4core3str7patternNtB5_12CharSearcherNtB5_15ReverseSearcher15next_match_back.2078
 .text._RNvXs1Y_NtCs*_3std4pathNtB6_9ComponentNtNtCs*_4core3cmp9PartialEq2eq
 .text._RNvXs1b_NtCs*_3std4pathNtB6_7DisplayNtNtCs*_4core3fmt7Display3fmt
 .text._RNvXs2_NtNtCs*_3std4hash6randomNtB5_13DefaultHasherNtNtCs*_4core4hash6Hasher5write
@@ -226,7 +226,6 @@ SECTIONS { .text.hot : { *(
 .text._ZN11toml_parser7decoder6string15basic_unescaped17h*
 .text._ZN11toml_parser7decoder6string19decode_basic_string17h*
 .text._ZN11toml_writer6string16write_toml_value17h*
-.text._ZN123_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..iter..traits..collect..FromIterator$LT$$LP$K$C$V$RP$$GT$$GT$9from_iter17h*
 .text._ZN123_$LT$serde_json..map..Map$LT$alloc..string..String$C$serde_json..value..Value$GT$$u20$as$u20$serde_core..ser..Serialize$GT$9serialize17h*
 .text._ZN124_$LT$serde_json..map..Map$LT$alloc..string..String$C$serde_json..value..Value$GT$$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h*
 .text._ZN12brush_parser3ast4Word13with_location17h*
@@ -322,10 +321,10 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr41drop_in_place$LT$rusqlite..Connection$GT$17h*
 .text._ZN4core3ptr42drop_in_place$LT$fs_err..errors..Error$GT$17h*
 .text._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h*
+.text._ZN4core3ptr42drop_in_place$LT$umbel..document..Node$GT$17h*
 .text._ZN4core3ptr42drop_in_place$LT$umbel..policy..Policy$GT$17h*
 .text._ZN4core3ptr433drop_in_place$LT$core..iter..adapters..flatten..FlatMap$LT$core..iter..adapters..flatten..FlatMap$LT$alloc..vec..into_iter..IntoIter$LT$std..path..PathBuf$GT$$C$$u5b$std..path..PathBuf$u3b$$u20$4$u5d$$C$umbel..adapters..opencode..setup..Sources..code..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$alloc..vec..Vec$LT$umbel..harness..native_setup..Ambient$GT$$C$umbel..adapters..opencode..setup..Sources..code..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr436drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..map..Map$LT$core..iter..adapters..flatten..FlatMap$LT$core..slice..iter..Iter$LT$std..path..PathBuf$GT$$C$$u5b$std..path..PathBuf$u3b$$u20$2$u5d$$C$umbel..adapters..copilot..settings..ConfigFiles..project_settings..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$umbel..adapters..copilot..settings..ConfigFiles..project_settings..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr43drop_in_place$LT$umbel..document..Field$GT$17h*
 .text._ZN4core3ptr43drop_in_place$LT$umbel..document..Value$GT$17h*
 .text._ZN4core3ptr44drop_in_place$LT$brush_parser..ast..Word$GT$17h*
 .text._ZN4core3ptr44drop_in_place$LT$umbel..overlay..Overlay$GT$17h*
@@ -351,7 +350,9 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr51drop_in_place$LT$umbel..harness..event..Verdict$GT$17h*
 .text._ZN4core3ptr51drop_in_place$LT$umbel..harness..loss..Accepted$GT$17h*
 .text._ZN4core3ptr51drop_in_place$LT$umbel..session..record..Status$GT$17h*
+.text._ZN4core3ptr52drop_in_place$LT$$u5b$umbel..document..Node$u5d$$GT$17h*
 .text._ZN4core3ptr52drop_in_place$LT$umbel..session..record..Session$GT$17h*
+.text._ZN4core3ptr53drop_in_place$LT$$u5b$umbel..document..Field$u5d$$GT$17h*
 .text._ZN4core3ptr53drop_in_place$LT$brush_parser..source..SourceSpan$GT$17h*
 .text._ZN4core3ptr53drop_in_place$LT$umbel..build..record..ReadyBuild$GT$17h*
 .text._ZN4core3ptr54drop_in_place$LT$umbel..policy..shell..walk..Shell$GT$17h*
@@ -388,6 +389,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr816drop_in_place$LT$core..iter..adapters..filter..Filter$LT$core..iter..adapters..map..Map$LT$core..iter..adapters..flatten..FlatMap$LT$core..slice..iter..Iter$LT$std..path..PathBuf$GT$$C$alloc..vec..Vec$LT$umbel..harness..native_setup..Ambient$GT$$C$umbel..adapters..pi..launch..adjust..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$umbel..adapters..pi..launch..adjust..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$umbel..harness..start..LaunchSpec..warn_of_shadowed$LT$core..iter..adapters..map..Map$LT$core..iter..adapters..flatten..FlatMap$LT$core..slice..iter..Iter$LT$std..path..PathBuf$GT$$C$alloc..vec..Vec$LT$umbel..harness..native_setup..Ambient$GT$$C$umbel..adapters..pi..launch..adjust..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$umbel..adapters..pi..launch..adjust..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr81drop_in_place$LT$alloc..vec..Vec$LT$umbel..adapters..codex..config..Layer$GT$$GT$17h*
 .text._ZN4core3ptr81drop_in_place$LT$alloc..vec..Vec$LT$umbel..policy..shell..syntax..RawWord$GT$$GT$17h*
+.text._ZN4core3ptr82drop_in_place$LT$core..option..Option$LT$umbel..session..begin..Unrecorded$GT$$GT$17h*
 .text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$umbel..adapters..codex..flags..Override$GT$$GT$17h*
 .text._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$umbel..harness..enforcement..Restriction$GT$$GT$17h*
 .text._ZN4core3ptr88drop_in_place$LT$alloc..vec..Vec$LT$brush_parser..ast..CommandPrefixOrSuffixItem$GT$$GT$17h*
@@ -511,7 +513,6 @@ SECTIONS { .text.hot : { *(
 .text._ZN5umbel6launch5outer19restore_environment17h*
 .text._ZN5umbel6launch5start51_$LT$impl$u20$umbel..launch..launcher..Launcher$GT$13begin_session17h*
 .text._ZN5umbel6launch5start51_$LT$impl$u20$umbel..launch..launcher..Launcher$GT$5start17h*
-.text._ZN5umbel6launch5usage18start_daily_upkeep17h*
 .text._ZN5umbel6launch6binary11fingerprint17h*
 .text._ZN5umbel6launch6binary12path_entries17h*
 .text._ZN5umbel6launch6binary15running_program17h*
@@ -650,8 +651,9 @@ SECTIONS { .text.hot : { *(
 .text._ZN5umbel7session3log5entry1_90_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$umbel..session..log..entry..Entry$GT$9serialize17h*
 .text._ZN5umbel7session3log5write10SessionLog3add17h*
 .text._ZN5umbel7session3log5write6encode17h*
+.text._ZN5umbel7session5begin10Unrecorded6record17h*
 .text._ZN5umbel7session5begin6new_id17h*
-.text._ZN5umbel7session5begin6record17h*
+.text._ZN5umbel7session5begin8describe17h*
 .text._ZN5umbel7session5store6encode17h*
 .text._ZN5umbel7session5store6insert17h*
 .text._ZN5umbel7session5store6select17h*
@@ -732,6 +734,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN5umbel8artifact8template1_93_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$umbel..artifact..template..Template$GT$11deserialize17h*
 .text._ZN5umbel8artifact8template8Template10as_literal17h*
 .text._ZN5umbel8artifact8template8Template6expand28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN5umbel8document4Node6others17h*
 .text._ZN5umbel8document4Node7to_json17h*
 .text._ZN5umbel8document4json10parse_json17h*
 .text._ZN5umbel8document4json11pretty_json17h*
@@ -1624,7 +1627,6 @@ SECTIONS { .text.hot : { *(
 .text._RNvXsu_NtNtCs*_4core3fmt3nummNtB7_8LowerHex3fmt
 .text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
 .text._ZN115_$LT$core..iter..adapters..take_while..TakeWhile$LT$I$C$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
-.text._ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h*
 .text._ZN4core3ptr143drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$std..path..PathBuf$C$alloc..vec..Vec$LT$umbel..sandbox..search..Wanted$GT$$GT$$GT$17h*
 .text._ZN4core3ptr219drop_in_place$LT$core..iter..adapters..flatten..FlatMap$LT$core..option..Iter$LT$umbel..sandbox..git..Repository$GT$$C$alloc..vec..Vec$LT$std..path..PathBuf$GT$$C$umbel..sandbox..git..Repository..what_runs_later$GT$$GT$17h*
@@ -1765,6 +1767,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN114_$LT$$RF$mut$u20$serde_saphyr..ser..serializer..YamlSerializer$LT$W$GT$$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_map17h*
 .text._ZN114_$LT$$RF$mut$u20$serde_saphyr..ser..serializer..YamlSerializer$LT$W$GT$$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_str17h*
 .text._ZN115_$LT$clap_builder..builder..os_str..OsStr$u20$as$u20$core..convert..From$LT$clap_builder..builder..str..Str$GT$$GT$4from17h*
+.text._ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text._ZN117_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..iter..traits..collect..Extend$LT$$LP$K$C$V$RP$$GT$$GT$6extend17h*
 .text._ZN118_$LT$alloc..vec..Vec$LT$toml_parser..parser..event..Event$GT$$u20$as$u20$toml_parser..parser..event..EventReceiver$GT$10array_open17h*
 .text._ZN118_$LT$alloc..vec..Vec$LT$toml_parser..parser..event..Event$GT$$u20$as$u20$toml_parser..parser..event..EventReceiver$GT$11array_close17h*
@@ -1778,6 +1781,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN11toml_parser6parser8document20on_inline_table_open17h*
 .text._ZN120_$LT$std..collections..hash..set..HashSet$LT$T$C$S$GT$$u20$as$u20$core..iter..traits..collect..FromIterator$LT$T$GT$$GT$9from_iter17h*
 .text._ZN121_$LT$clap_builder..builder..command..Command$u20$as$u20$core..ops..index..Index$LT$$RF$clap_builder..util..id..Id$GT$$GT$5index17h*
+.text._ZN123_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..iter..traits..collect..FromIterator$LT$$LP$K$C$V$RP$$GT$$GT$9from_iter17h*
 .text._ZN125_$LT$alloc..collections..btree..map..ExtractIf$LT$K$C$V$C$R$C$F$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text._ZN126_$LT$clap_builder..builder..value_parser..BoolValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
 .text._ZN128_$LT$clap_builder..builder..value_parser..StringValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
@@ -2009,7 +2013,6 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr422drop_in_place$LT$core..iter..adapters..filter_map..FilterMap$LT$core..iter..adapters..zip..Zip$LT$core..slice..iter..Iter$LT$$LP$$RF$alloc..string..String$C$$RF$std..path..Path$C$$RF$umbel..artifact..tree..File$RP$$GT$$C$alloc..vec..into_iter..IntoIter$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$std..path..PathBuf$RP$$GT$$GT$$GT$$C$umbel..bundle..references..paths_out_of_reach..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr42drop_in_place$LT$umbel..bundle..Bundle$GT$17h*
 .text._ZN4core3ptr42drop_in_place$LT$umbel..bundle..Origin$GT$17h*
-.text._ZN4core3ptr42drop_in_place$LT$umbel..document..Node$GT$17h*
 .text._ZN4core3ptr44drop_in_place$LT$walkdir..walk..IntoIter$GT$17h*
 .text._ZN4core3ptr46drop_in_place$LT$umbel..artifact..Artifact$GT$17h*
 .text._ZN4core3ptr47drop_in_place$LT$umbel..harness..plan..Plan$GT$17h*

@@ -132,6 +132,23 @@ fn reports_reach_ps_notify_and_lich_from_behind_a_host_list() {
 }
 
 #[test]
+fn the_harness_starts_only_once_its_session_is_recorded_or_that_has_failed() {
+    let sandbox = project("");
+    let script = "echo $UMBEL_SESSION $$; echo started >&2";
+    let recorded = confined(&sandbox, script).run().success();
+    let listed = sandbox.umbel(["ps", "--all", "--json"]).json()[0].take();
+    assert_eq!(recorded.stdout, format!("{} {}\n", listed["id"].as_str().unwrap(), listed["pid"]));
+
+    // The launch waits for this lock for far longer than it takes to make the mounts.
+    let database = sandbox.path("~/.local/state/umbel/sessions.db");
+    let other = rusqlite::Connection::open(database).unwrap();
+    other.execute_batch("BEGIN EXCLUSIVE").unwrap();
+    let stderr = confined(&sandbox, script).run().success().stderr;
+    let [warning, "started"] = stderr.lines().collect::<Vec<_>>()[..] else { panic!("{stderr}") };
+    assert!(warning.starts_with("warning: this session will not show in `umbel ps`"), "{warning}");
+}
+
+#[test]
 fn nothing_widens_a_host_list_that_the_floor_sets() {
     let sandbox = project("sandbox: {network: {allowedDomains: more.test}}");
     let fields = "settings: {sandbox: {enabled: true, network: {allowedDomains: floor.test}}}";
