@@ -8,7 +8,7 @@ use rustix::fs::OFlags;
 
 use super::mentions::ParentPathLookout;
 use crate::base::digest::Digest;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Exit, Result};
 use crate::base::inputs::Inputs;
 use crate::base::{files, limits};
 
@@ -67,8 +67,10 @@ impl Links<'_> {
 
 impl File {
     pub fn read(source: &Path, path: PathBuf) -> Result<Self> {
-        let (mut file, found) = files::open_with(source, limits::FILE_BYTES, OFlags::empty())?
-            .ok_or_else(|| Error::not_found(format!("{} is gone", source.display())))?;
+        let (mut file, found) =
+            files::open_with(source, limits::FILE_BYTES, OFlags::empty())?.ok_or_else(|| {
+                Error { exit: Exit::NotFound, ..Error::unreadable(source, None, "gone") }
+            })?;
         let mode = found.mode() & 0o777;
         let mut lookout = ParentPathLookout::default();
         let digest = Digest::of_copy(&mut file, &mut lookout)?;

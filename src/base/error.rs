@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -41,12 +41,21 @@ impl fmt::Display for Location {
     }
 }
 
+/// Says what keeps a file from being read, for a caller that names the file in its own way.
+#[derive(Clone, Debug)]
+pub struct Unreadable {
+    pub path: PathBuf,
+    pub line: Option<usize>,
+    pub reason: String,
+}
+
 #[derive(Clone, Debug)]
 pub struct Error {
     pub exit: Exit,
     pub message: String,
     pub hints: Vec<String>,
     pub location: Option<Box<Location>>,
+    pub unreadable: Option<Box<Unreadable>>,
     /// Whether the input exceeds one of the [`crate::base::limits`]. Such an error must not be
     /// skipped or retried.
     pub is_past_limit: bool,
@@ -59,6 +68,7 @@ impl Error {
             message: message.into(),
             hints: Vec::new(),
             location: None,
+            unreadable: None,
             is_past_limit: false,
         }
     }
@@ -75,6 +85,16 @@ impl Error {
     /// allows.
     pub fn past_limit(message: impl Into<String>) -> Self {
         Self { is_past_limit: true, ..Self::invalid(message) }
+    }
+
+    /// Makes the error for a file that cannot be read. Without a line, `reason` follows "is".
+    pub fn unreadable(path: &Path, line: Option<usize>, reason: impl Into<String>) -> Self {
+        let (shown, reason) = (path.display(), reason.into());
+        let error = Self::invalid(match line {
+            Some(line) => format!("{shown}:{line}: {reason}"),
+            None => format!("{shown} is {reason}"),
+        });
+        Self { unreadable: Some(Box::new(Unreadable { path: path.into(), line, reason })), ..error }
     }
 
     pub fn not_found(message: impl Into<String>) -> Self {

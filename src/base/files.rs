@@ -36,7 +36,7 @@ pub fn open_with(
     };
     let metadata = file.metadata()?;
     if !metadata.is_file() {
-        return Err(Error::invalid(format!("{} is not a regular file", path.display())));
+        return Err(Error::unreadable(path, None, "not a regular file"));
     }
     check_size(path, metadata.len(), limit)?;
     Ok(Some((file, metadata)))
@@ -46,8 +46,9 @@ pub fn check_size(path: &Path, size: u64, limit: u64) -> Result<()> {
     if size <= limit {
         return Ok(());
     }
-    let message = format!("{} is larger than the limit of {}", path.display(), limits::size(limit));
-    Err(Error::past_limit(message).hint("shorten it, or move it out of the source"))
+    let reason = format!("larger than the limit of {}", limits::size(limit));
+    let error = Error { is_past_limit: true, ..Error::unreadable(path, None, reason) };
+    Err(error.hint("shorten it, or move it out of the source"))
 }
 
 /// Reads a text file, or gives `None` if there is nothing there.
@@ -65,8 +66,8 @@ pub fn read_text_up_to(path: &Path, limit: u64) -> Result<Option<String>> {
     if malformed || text.contains('\0') {
         let before = text.split(['\0', char::REPLACEMENT_CHARACTER]).next().unwrap_or_default();
         let line = before.matches('\n').count() + 1;
-        let message = format!("{}:{line}: this is not UTF-8 text", path.display());
-        return Err(Error::invalid(message).hint("save the file as UTF-8"));
+        let error = Error::unreadable(path, Some(line), "this is not UTF-8 text");
+        return Err(error.hint("save the file as UTF-8"));
     }
     Ok(Some(text.into_owned()))
 }

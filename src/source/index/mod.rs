@@ -21,7 +21,7 @@ pub use self::native::{ConfigDir, Layout, Purpose};
 pub use self::scanner::Scanner;
 use super::marketplace::Listing;
 use crate::artifact::{Kind, Located};
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, Unreadable};
 use crate::base::inputs::Inputs;
 
 /// Names the directory in which `umbel pack` keeps what a plugin has no place for.
@@ -109,7 +109,7 @@ impl Skipped {
         let path = self.path.strip_prefix(root).unwrap_or(&self.path);
         let path = if path.as_os_str().is_empty() { ".".as_ref() } else { path }.display();
         let line = self.cause.location.as_ref().map(|location| location.line());
-        match line.or_else(|| Some(self.line_and_rest()?.0)) {
+        match line.or_else(|| self.unreadable()?.line) {
             Some(line) => format!("{path}:{line}"),
             None => path.to_string(),
         }
@@ -118,19 +118,11 @@ impl Skipped {
     /// Returns the cause as it reads after [`Self::place`], which is without the path that an
     /// error from reading a file starts with.
     pub fn reason(&self) -> &str {
-        let after_line = self.line_and_rest().map(|(_, rest)| rest);
-        let after_verb = || self.after_path()?.strip_prefix(" is ");
-        after_line.or_else(after_verb).unwrap_or(&self.cause.message)
+        self.unreadable().map_or(&self.cause.message, |file| &file.reason)
     }
 
-    fn after_path(&self) -> Option<&str> {
-        self.cause.message.strip_prefix(self.path.to_str()?)
-    }
-
-    /// Splits a message of the form `<path>:<line>: <rest>`.
-    fn line_and_rest(&self) -> Option<(usize, &str)> {
-        let (line, rest) = self.after_path()?.strip_prefix(':')?.split_once(": ")?;
-        Some((line.parse().ok()?, rest))
+    fn unreadable(&self) -> Option<&Unreadable> {
+        self.cause.unreadable.as_deref().filter(|file| file.path == self.path)
     }
 }
 
