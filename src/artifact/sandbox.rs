@@ -155,6 +155,11 @@ impl SandboxPath {
         (anchor, rest.trim_matches('/'))
     }
 
+    /// Reports whether it seems to offer a choice as a shell does, in `{a,b}`.
+    pub fn has_braces(&self) -> bool {
+        self.0.contains('{') && self.0.contains(',')
+    }
+
     pub fn pattern(&self) -> PathPattern {
         let (anchor, glob) = self.split();
         PathPattern { anchor, glob: glob.to_owned() }

@@ -25,6 +25,7 @@ use self::commands::upkeep::{completions, doctor, gc, man, overview};
 use self::ui::output;
 use crate::base::error::{Error, Exit, Result};
 use crate::base::paths::{Paths, variable};
+use crate::sandbox::SessionDir;
 
 /// One bundle, any coding agent, nothing written to your project.
 #[derive(Parser)]
@@ -116,10 +117,18 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
+            let error = with_sandbox_hint(error);
             output::error(&error);
             ExitCode::from(error.exit as u8)
         }
     }
+}
+
+/// Names the likely cause of a failure inside a sandbox, which the system's own error does not.
+fn with_sandbox_hint(error: Error) -> Error {
+    let is_confined = error.exit == Exit::Failed && SessionDir::enclosing().is_some();
+    let hint = "this ran inside umbel's sandbox, where umbel's own files are read-only";
+    error.hints(is_confined.then(|| hint.to_owned()))
 }
 
 fn start_log(verbose: bool) {

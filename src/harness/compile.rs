@@ -296,6 +296,11 @@ impl Renderable {
             .filter(|clause| matches!(&clause.calls, Calls::Path(path) if path.looks_mistaken()));
         let cause = "a path has no variables, `{a,b}` or `:*`, and `/` starts at the project (write `~/x` or `//x`), so these may match nothing";
         losses.lose_each(Feature::Permissions, Effect::Weakened, cause, mistaken);
+        let closed = &bundle.settings.sandbox;
+        let braced = closed.deny_read.iter().chain(&closed.deny_write).filter(|it| it.has_braces());
+        let cause =
+            "a path of the sandbox has no `{a,b}` (list each one), so these may match nothing";
+        losses.lose_each(Feature::Permissions, Effect::Weakened, cause, braced);
         Self { bundle, policy, restrictions, losses }
     }
 

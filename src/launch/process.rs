@@ -75,6 +75,8 @@ pub struct Process {
     sandbox: Option<Sandbox>,
     /// A program and its arguments, which go before the harness's.
     wrapper: Vec<OsString>,
+    /// Whether the user's shell starts in the harness's place.
+    is_shell: bool,
     pub warnings: Vec<String>,
     /// What the relay must know of the launch, if the relay started it.
     pub(super) terms: Option<Terms>,
@@ -97,6 +99,7 @@ impl Process {
             locks: Vec::new(),
             sandbox: None,
             wrapper: Vec::new(),
+            is_shell: false,
             warnings: Vec::new(),
             terms: None,
         }
@@ -217,6 +220,7 @@ impl Process {
     pub(super) fn become_shell(&mut self, args: Vec<OsString>) {
         self.binary.path = variable("SHELL").unwrap_or_else(|| "/bin/sh".into()).into();
         (self.launch.args, self.launch.user_args) = (Vec::new(), args);
+        self.is_shell = true;
     }
 
     pub(super) fn note_terms(&mut self, prepared: &ReadyBuild, paths: &Paths) {
@@ -319,7 +323,8 @@ impl Process {
             command.env_remove(name);
         }
         command.envs(self.launch.env.iter().map(|(name, (value, _))| (name, value)));
-        command.envs([self.binary.trail(self.harness.profile(), &args)]).args(args);
+        command.envs((!self.is_shell).then(|| self.binary.trail(self.harness.profile(), &args)));
+        command.args(args);
         for name in self.sandbox.iter().flat_map(|it| &it.confinement.denied_variables) {
             command.env_remove(name);
         }

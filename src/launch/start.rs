@@ -51,12 +51,13 @@ impl Launcher<'_> {
                 .unwrap_or_else(|error| go_on_without("a plugin's data directory", error));
         }
         let mut session = None;
+        let reports = !self.flags.shell && recipe.report && process.has_bundle();
         if self.flags.shell {
             if recipe.sandbox.is_some() && typed_args.is_empty() && !self.flags.dry_run {
                 self.frontend.progress("This shell is in the sandbox; `exit` leaves it.");
             }
             process.become_shell(typed_args);
-        } else if prepared.recipe.report && process.has_bundle() {
+        } else if reports {
             session = self.begin_session(&mut process, prepared, harness, resumes.as_deref());
         }
         if self.flags.is_relayed || self.flags.options.checks_directory {
@@ -65,6 +66,10 @@ impl Launcher<'_> {
         if !self.flags.dry_run {
             process.enter_sandbox(|| {
                 session.and_then(Unrecorded::record).inspect(|warning| self.frontend.warn(warning));
+                // This comes second, or it could set a damaged database aside without a word.
+                if reports {
+                    super::usage::start_daily_upkeep(paths);
+                }
             })?;
         }
         process.hold(lease)?;
@@ -149,7 +154,6 @@ impl Launcher<'_> {
             process.set_env(session::preview(paths, &new));
             return None;
         }
-        super::usage::start_daily_upkeep(paths);
         if flags.is_relayed {
             process.set_env(session::host_variables(paths, prepared.forward));
             return None;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::real_paths::existing;
 use crate::base::paths::{Paths, variable};
 
 const IN_HOME: &[&str] = &[
@@ -38,6 +39,29 @@ const IN_CONFIG_HOME: &[&str] = &[
     "sops",
 ];
 
+/// The variables that move a store, each with the store's place below the variable's value.
+const MOVED_BY: &[(&str, &str)] = &[
+    ("AWS_SHARED_CREDENTIALS_FILE", ""),
+    ("AZURE_CONFIG_DIR", ""),
+    ("CARGO_HOME", "credentials"),
+    ("CARGO_HOME", "credentials.toml"),
+    ("CLOUDSDK_CONFIG", ""),
+    ("DOCKER_CONFIG", "config.json"),
+    ("GH_CONFIG_DIR", "hosts.yml"),
+    ("GLAB_CONFIG_DIR", ""),
+    ("GNUPGHOME", ""),
+    ("HF_HOME", "token"),
+    ("KUBECONFIG", ""),
+    ("NETRC", ""),
+    (NPM_CONFIG[0], ""),
+    (NPM_CONFIG[1], ""),
+    ("PASSWORD_STORE_DIR", ""),
+    ("PGPASSFILE", ""),
+    ("XDG_CACHE_HOME", "huggingface/token"),
+    ("XDG_DATA_HOME", "keyrings"),
+];
+const NPM_CONFIG: [&str; 2] = ["NPM_CONFIG_USERCONFIG", "npm_config_userconfig"];
+
 /// The files in `~/.ssh` that are not keys. They stay visible, so that ssh works through an allowed
 /// agent.
 const PUBLIC_IN_SSH: [&str; 4] = ["config", "known_hosts", "allowed_signers", "authorized_keys"];
@@ -54,11 +78,28 @@ pub fn stores(paths: &Paths) -> Vec<PathBuf> {
     in_home.chain(in_config).chain(keys.map(|key| key.path())).collect()
 }
 
+/// Lists the real paths of the stores that variables have moved. `/dev/null` is not one.
+pub fn moved_stores() -> impl Iterator<Item = PathBuf> {
+    let stores = MOVED_BY.iter().flat_map(|(name, below)| named_by(name, below));
+    stores.filter(|store| store.is_file() || store.is_dir())
+}
+
+/// Lists what is below the paths in a variable. `KUBECONFIG` may hold several.
+fn named_by(name: &str, below: &str) -> Vec<PathBuf> {
+    let value = variable(name).unwrap_or_default();
+    let absolute = std::env::split_paths(&value).filter(|path| path.is_absolute());
+    absolute
+        .filter_map(|path| existing(&path.join(below).components().collect::<PathBuf>()))
+        .collect()
+}
+
 /// Returns what a session reads in place of a hidden file. That is nothing, except in npm's config,
 /// where only the secrets are removed because an install needs the registry's address.
 #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 pub fn public_part(file: &Path) -> String {
-    if !file.file_name().is_some_and(|name| name == ".npmrc" || name == "npmrc") {
+    let is_npms = file.file_name().is_some_and(|name| name == ".npmrc" || name == "npmrc")
+        || NPM_CONFIG.iter().flat_map(|name| named_by(name, "")).any(|config| config == file);
+    if !is_npms {
         return String::new();
     }
     let text = crate::base::files::read_text(file).ok().flatten().unwrap_or_default();

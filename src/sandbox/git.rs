@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::base::files;
 use crate::base::inputs::Inputs;
 use crate::base::paths::Paths;
 use crate::bundle::main_git_dir;
@@ -16,6 +17,9 @@ pub struct Repository {
     pub top: PathBuf,
     /// The git directory that all worktrees share.
     pub shared_dir: PathBuf,
+    /// Whether that directory is known to belong to this working tree. Anyone can write a `.git`
+    /// file, so its word alone makes nothing writable.
+    pub is_confirmed: bool,
 }
 
 impl Repository {
@@ -28,11 +32,16 @@ impl Repository {
     /// The repository whose working tree starts at `top`.
     pub fn at(top: &Path) -> Option<Self> {
         let git = top.join(".git");
-        let shared_dir = match git.symlink_metadata().ok()?.is_dir() {
-            true => git,
-            false => main_git_dir(&git, &Inputs::default()).or_else(|| submodule_dir(top))?,
+        let (shared_dir, is_confirmed) = if git.symlink_metadata().ok()?.is_dir() {
+            (git, true)
+        } else if let Some(main) = main_git_dir(&git, &Inputs::default()) {
+            (main, true)
+        } else {
+            let dir = pointed_at(top)?;
+            let is_submodule = top.ancestors().any(|it| dir.starts_with(it.join(".git/modules")));
+            (dir, is_submodule)
         };
-        Some(Self { top: top.to_owned(), shared_dir })
+        Some(Self { top: top.to_owned(), shared_dir, is_confirmed })
     }
 
     /// Lists the files that decide which programs git runs, here and in the submodules and other
@@ -40,6 +49,8 @@ impl Repository {
     pub fn what_runs_later(&self) -> Vec<PathBuf> {
         let pointer = self.top.join(".git");
         let mut found = Vec::from_iter(pointer.is_file().then_some(pointer));
+        // Naming one through `.git` keeps that in place, if it is a link.
+        found.push(self.top.join(".git/config"));
         let mut pending = vec![(self.shared_dir.clone(), 0)];
         while let Some((dir, depth)) = pending.pop() {
             // A submodule's name may have slashes in it, so not every directory is a git directory.
@@ -56,10 +67,12 @@ impl Repository {
     }
 }
 
-/// The git directory of a submodule. Anyone can write a `.git` file, so it counts only if it
-/// leads into the git directory of a repository above.
-fn submodule_dir(top: &Path) -> Option<PathBuf> {
-    let text = crate::base::files::read_text(&top.join(".git")).ok()??;
-    let dir = top.join(text.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
-    top.ancestors().any(|above| dir.starts_with(above.join(".git/modules"))).then_some(dir)
+/// The git directory that the `.git` file or link of a working tree leads to.
+fn pointed_at(top: &Path) -> Option<PathBuf> {
+    let git = top.join(".git");
+    let dir = match git.is_dir() {
+        true => git,
+        false => top.join(files::read_text(&git).ok()??.strip_prefix("gitdir:")?.trim()),
+    };
+    dir.canonicalize().ok().filter(|dir| dir.join("HEAD").exists())
 }

@@ -45,7 +45,7 @@ pub struct Helper {
 }
 
 impl Helper {
-    /// Starts the helper. The intermediate child does `errand` first, while this process goes on.
+    /// Starts the helper. The intermediate child then does `errand`, while this process goes on.
     pub fn start(duties: Duties<'_>, variables: Variables, errand: impl FnOnce()) -> Result<Self> {
         let lock = duties.dir.create()?;
         let started = || {
@@ -54,7 +54,6 @@ impl Helper {
             let mut link = Some(link);
             let intermediate_child = fork(|| {
                 link = None;
-                errand();
                 fork_detached(|| {
                     for (name, value) in variables {
                         // SAFETY: a forked process has one thread, so nothing else reads the
@@ -63,6 +62,8 @@ impl Helper {
                     }
                     serve(duties, &reports, &far_end, &session);
                 });
+                // This comes second, so that the helper inherits no lock that it takes.
+                errand();
             })?;
             let link = link.ok_or(io::ErrorKind::BrokenPipe)?;
             let holds_mounts = duties.holds_mounts;
@@ -173,16 +174,18 @@ fn detach(work: impl FnOnce()) -> io::Result<()> {
     fork(|| fork_detached(work)).map(reap)
 }
 
-/// Gives up the terminal and the standard streams, and runs `work` in a child, so that neither
-/// Ctrl-C nor a pipe's reader notices that child.
+/// Gives up the terminal, and runs `work` in a child that has none of our standard streams, so that
+/// neither Ctrl-C nor a pipe's reader notices that child.
 fn fork_detached(work: impl FnOnce()) {
     let _ = rustix::process::setsid();
-    if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
-        let _ = rustix::stdio::dup2_stdin(&null);
-        let _ = rustix::stdio::dup2_stdout(&null);
-        let _ = rustix::stdio::dup2_stderr(&null);
-    }
-    let _ = fork(work);
+    let _ = fork(|| {
+        if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
+            let _ = rustix::stdio::dup2_stdin(&null);
+            let _ = rustix::stdio::dup2_stdout(&null);
+            let _ = rustix::stdio::dup2_stderr(&null);
+        }
+        work();
+    });
 }
 
 /// Runs `work` in a child process, which then ends. Call it before any thread starts.

@@ -13,6 +13,7 @@ mod confinement;
 mod credentials;
 mod descriptors;
 mod git;
+mod hard_links;
 mod helper;
 mod inbound;
 #[cfg(target_os = "linux")]

@@ -1,11 +1,14 @@
 //! Decides what a session may reach. Each step overrides those before it.
 
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::confinement::{Access, Confinement};
 use super::network::Network;
 use super::real_paths::{existing, real_path};
-use super::search::DeniedPaths;
+use super::search::{Denied, DeniedPaths};
+use super::walk::MAX_LINKED_ENTRIES;
 use super::{Mechanism, SessionDir, caches, credentials, git, sockets};
 use crate::artifact::{Anchor, Host, SandboxPath};
 use crate::base::error::{Error, Result};
@@ -61,9 +64,7 @@ pub fn plan(
     planner.protect_what_runs_later();
     planner.hide_credentials_and_sockets();
     planner.apply_allowances();
-    let (denied, patterns) = denied.wait()?;
-    planner.confinement.patterns = patterns;
-    planner.apply_denials(denied);
+    planner.apply_denials(denied.wait()?);
     planner.open_own_dirs(session);
     planner.check_project()?;
     let Planner { mut confinement, warnings, .. } = planner;
@@ -132,7 +133,7 @@ impl Planner<'_> {
         let Request { project_root, footprint, paths, .. } = self.request;
         // An agent that is started in the home directory does not get all of it.
         let repository = git::Repository::around(project_root, paths);
-        let git_dirs = repository.iter().map(|repository| &*repository.shared_dir);
+        let git_dirs = repository.iter().filter(|it| it.is_confirmed).map(|it| &*it.shared_dir);
         for dir in [*project_root].into_iter().chain(git_dirs).map(real_path) {
             if !self.home.starts_with(&dir) {
                 self.confinement.set(dir, Access::Write);
@@ -149,6 +150,15 @@ impl Planner<'_> {
     fn protect_what_runs_later(&mut self) {
         let Request { paths, project_root, footprint, others, programs, .. } = self.request;
         let own = [&paths.config, &paths.data, &paths.cache, &paths.state, &paths.umbel_home];
+        // In a temporary directory, a session could make one that is missing, and put approvals in it.
+        for dir in own.into_iter().filter(|dir| !dir.exists()) {
+            let real = real_path(dir);
+            let may_be_made = *dir == paths.state || !real.starts_with(project_root);
+            if may_be_made && self.confinement.access(&real) == Access::Write {
+                self.confinement.needed_dirs.push(real.clone());
+                self.confinement.forbid_writing(real);
+            }
+        }
         let mut protected: Vec<PathBuf> = own.into_iter().cloned().collect();
         protected.extend(programs.map(Path::to_owned));
         protected.extend(links_in(&paths.user_bundles()).chain([paths.config_file()]));
@@ -176,11 +186,19 @@ impl Planner<'_> {
     }
 
     fn hide_credentials_and_sockets(&mut self) {
-        let Request { paths, footprint, others, recipe, .. } = self.request;
+        let Request { paths, project_root, footprint, others, recipe, .. } = self.request;
         let logins = others.iter().flat_map(|other| other.logins.iter().cloned());
         let logins = logins.filter(|login| !footprint.logins.contains(login));
+        // A variable may also name a file of the project, or a directory that has other uses.
+        let is_apart = |store: &PathBuf| {
+            let mut in_use = self.confinement.paths.keys().chain([&self.home]);
+            let is_projects =
+                store.starts_with(project_root) && !self.home.starts_with(project_root);
+            !is_projects && !in_use.any(|path| path.starts_with(store))
+        };
         // An overlay may hold a copy of another harness's login.
         let stores = credentials::stores(paths).into_iter().chain(logins).chain([paths.private()]);
+        let stores = stores.chain(credentials::moved_stores().filter(is_apart).collect::<Vec<_>>());
         let escape_paths =
             others.iter().chain([footprint]).flat_map(|it| it.escape_paths.iter().cloned());
         for store in stores.chain(escape_paths) {
@@ -228,8 +246,16 @@ impl Planner<'_> {
         }
     }
 
-    fn apply_denials(&mut self, found: Vec<(PathBuf, Access)>) {
-        for (path, access) in found {
+    fn apply_denials(&mut self, denied: Denied) {
+        self.confinement.patterns = denied.patterns;
+        if let Some(link) = denied.unfinished.first() {
+            self.warnings.push(format!(
+                "the sandbox searches only {MAX_LINKED_ENTRIES} files behind links, so a denied \
+                 path in {} may be open; name it in `denyRead` or `denyWrite`",
+                self.request.paths.abbreviate(link)
+            ));
+        }
+        for (path, access) in denied.paths {
             match (self.follow(&path), access) {
                 (None, _) => {}
                 (Some(path), Access::ReadOnly) => self.confinement.forbid_writing(path),
@@ -298,7 +324,11 @@ impl Planner<'_> {
     /// Resolves a path that is to be protected, if it exists. It records the links on the way, so
     /// that a session cannot replace them.
     fn follow(&mut self, path: &Path) -> Option<PathBuf> {
-        path.symlink_metadata().ok()?;
+        let path = match path.symlink_metadata() {
+            Ok(_) => path,
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => own_dir_in_the_way(path)?,
+            Err(_) => return None,
+        };
         let real = existing(path);
         let mut ways = vec![path.to_owned()];
         for _ in 0..LINK_DEPTH {
@@ -314,6 +344,13 @@ impl Planner<'_> {
         }
         real
     }
+}
+
+/// Finds the directory whose mode keeps a path out of reach, if it is the user's own. It must be
+/// protected in the path's place, since a session could change that mode.
+fn own_dir_in_the_way(path: &Path) -> Option<&Path> {
+    let (dir, found) = path.ancestors().find_map(|dir| Some((dir, dir.metadata().ok()?)))?;
+    (found.uid() == rustix::process::getuid().as_raw()).then_some(dir)
 }
 
 /// Lists the links in a directory, whose targets may lie in a writable place.

@@ -1,13 +1,14 @@
 //! Finds what the denied patterns match, in one walk for all of them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
 use super::confinement::Access;
+use super::hard_links;
 use super::real_paths::real_path;
-use super::walk::{Walked, walk};
+use super::walk::{Kind, Walked, walk_through_links};
 use crate::base::error::{Error, Result};
 use crate::base::paths::Paths;
 use crate::harness::SandboxRecipe;
@@ -21,8 +22,15 @@ pub(super) type Found = Vec<(PathBuf, Access)>;
 /// Holds the thread that looks for the paths which a recipe denies.
 pub struct DeniedPaths(JoinHandle<Result<Denied>>);
 
-/// Holds the denied paths, and the patterns that are left for the mechanism to match.
-type Denied = (Found, Vec<(PathBuf, String, Access)>);
+/// Holds what the search has found.
+#[derive(Default)]
+pub(super) struct Denied {
+    pub paths: Found,
+    /// The patterns that are left for the mechanism to match.
+    pub patterns: Vec<(PathBuf, String, Access)>,
+    /// The links that lead to too many files for all to be searched.
+    pub unfinished: Vec<PathBuf>,
+}
 
 impl DeniedPaths {
     /// Starts the search. It takes as long as the rest of a launch's planning, so start it early.
@@ -40,8 +48,8 @@ impl DeniedPaths {
             let search = Search::new(&anchors, unwritable.chain(unreadable));
             // Seatbelt matches the patterns itself, at each access.
             match cfg!(target_os = "macos") {
-                true => Ok((search.literal.clone(), search.patterns())),
-                false => Ok((search.run()?, Vec::new())),
+                true => Ok(Denied { patterns: search.patterns(), ..search.literal_paths() }),
+                false => search.run(),
             }
         };
         Ok(Self(std::thread::Builder::new().spawn(find)?))
@@ -93,63 +101,52 @@ impl<'a> Search<'a> {
         all.map(|(base, wanted)| (base.clone(), wanted.glob.clone(), wanted.access)).collect()
     }
 
+    fn literal_paths(&self) -> Denied {
+        Denied { paths: self.literal.clone(), ..Denied::default() }
+    }
+
     /// Finds every match that exists now, and each hard link in the project to a matching file.
-    fn run(self) -> Result<Found> {
-        let mut found = self.literal.clone();
+    fn run(&self) -> Result<Denied> {
+        let mut denied = self.literal_paths();
         for (base, wanted) in &self.wanted {
-            self.find_below(base, wanted, &mut found)?;
+            let Walked { found, unlisted, unfinished, .. } = self.find_below(base, wanted)?;
+            // Deny the user's own directories that could not be listed, since the session could
+            // make one readable again.
+            let user = rustix::process::getuid().as_raw();
+            let is_own = |dir: &PathBuf| !dir.metadata().is_ok_and(|it| it.uid() != user);
+            let own = unlisted.into_iter().filter(is_own).map(|dir| (dir, Access::Denied));
+            denied.paths.extend(found.into_iter().chain(own));
+            denied.unfinished.extend(unfinished);
         }
-        let linked = found.iter().filter_map(|(path, access)| {
-            let file = path.metadata().ok().filter(|it| it.is_file() && it.nlink() > 1)?;
-            Some((file.ino(), (file.dev(), *access)))
-        });
-        let mut linked: Vec<_> = linked.collect();
-        // Of two rules for one file, the stricter must come last.
-        linked.sort_by_key(|(_, (_, access))| *access == Access::Denied);
-        let linked: HashMap<_, _> = linked.into_iter().collect();
-        if !linked.is_empty() {
-            let walked = walk(&self.anchors.project, usize::MAX, |entry, _, found| {
-                if let Some((device, access)) = linked.get(&entry.inode)
-                    && entry.path().symlink_metadata().is_ok_and(|file| file.dev() == *device)
-                {
-                    found.push((entry.path(), *access));
-                }
-                true
-            })?;
-            found.extend(walked.found);
-        }
-        if found.len() > MAX_MATCHES {
+        denied.paths.extend(hard_links::to_closed_files(&denied.paths, &self.anchors.project)?);
+        if denied.paths.len() > MAX_MATCHES {
             let message = format!(
                 "the denied paths match {} files, and the sandbox's limit is {MAX_MATCHES}",
-                found.len()
+                denied.paths.len()
             );
             return Err(Error::invalid(message).hint("deny the directories that hold them"));
         }
-        Ok(found)
+        Ok(denied)
     }
 
-    fn find_below(&self, base: &Path, wanted: &[Wanted<'_>], found: &mut Found) -> Result<()> {
+    fn find_below(&self, base: &Path, wanted: &[Wanted<'_>]) -> Result<Walked> {
         let deepest = wanted.iter().map(|it| it.depth).max().unwrap_or_default();
-        let Walked { found: matches, unlisted, .. } =
-            walk(base, deepest, |entry, depth, found| {
-                let name = entry.name.to_string_lossy();
-                let mut is_open = true;
-                for it in wanted.iter().filter(|it| depth <= it.depth && name.contains(&it.clue)) {
-                    let path = entry.path();
-                    if self.anchors.covers(it.pattern, &path) {
-                        found.push((path, it.access));
-                        is_open &= it.access != Access::Denied;
-                    }
+        walk_through_links(base, deepest, &|entry, depth, found| {
+            let name = entry.name.to_string_lossy();
+            let mut is_open = true;
+            for it in wanted.iter().filter(|it| depth <= it.depth && name.contains(&it.clue)) {
+                // A directory's mount takes in all that is in it, but not where its links lead.
+                let is_implied = depth > 1
+                    && entry.kind != Kind::Link
+                    && self.anchors.covers(it.pattern, entry.dir);
+                let path = entry.path();
+                if !is_implied && self.anchors.covers(it.pattern, &path) {
+                    found.push((path, it.access));
+                    is_open &= it.access != Access::Denied;
                 }
-                is_open
-            })?;
-        found.extend(matches);
-        // Deny the user's own directories that could not be listed, since the session could make
-        // one readable again.
-        let user = rustix::process::getuid().as_raw();
-        let own = unlisted.into_iter().filter(|it| it.metadata().is_ok_and(|it| it.uid() == user));
-        found.extend(own.map(|dir| (dir, Access::Denied)));
-        Ok(())
+            }
+            is_open
+        })
     }
 }
 

@@ -2,26 +2,45 @@
 
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::real_paths::existing;
 use super::search::Found;
 use crate::base::error::{Error, Result};
 use crate::base::parallel::in_runs;
 
 /// The most files and directories that one walk looks through.
 const MAX_ENTRIES: usize = 2_000_000;
+/// The most that it looks through behind links, which may lead to a dataset or a build's output.
+pub const MAX_LINKED_ENTRIES: usize = 100_000;
 /// The directories that are not entered, because no rule could mean a file in them.
 const SKIPPED: [&str; 4] = ["/proc", "/sys", "/dev", ".git/objects"];
 
 /// One name in a directory.
 pub struct Entry<'a> {
-    dir: &'a Path,
+    pub dir: &'a Path,
     pub name: &'a OsStr,
     pub inode: u64,
-    /// Whether it is a directory. A link to one is not.
-    is_dir: bool,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Dir,
+    Link,
+    Other,
+}
+
+impl From<std::fs::FileType> for Kind {
+    fn from(kind: std::fs::FileType) -> Self {
+        match (kind.is_dir(), kind.is_symlink()) {
+            (true, _) => Self::Dir,
+            (_, true) => Self::Link,
+            _ => Self::Other,
+        }
+    }
 }
 
 impl Entry<'_> {
@@ -30,34 +49,105 @@ impl Entry<'_> {
     }
 }
 
+/// Looks at an entry and its depth, and says whether to go into it.
+type Visitor<'a> = &'a (dyn Fn(&Entry<'_>, usize, &mut Found) -> bool + Sync);
+
 /// What a walk, or a part of one, has come across.
 #[derive(Default)]
 pub struct Walked {
     pub found: Found,
-    /// The directories that it was not allowed to list.
+    /// The directories that it was not allowed to look into.
     pub unlisted: Vec<PathBuf>,
+    /// The links behind which it gave up, at [`MAX_LINKED_ENTRIES`].
+    pub unfinished: Vec<PathBuf>,
     /// The directories to go into next.
     deeper: Vec<PathBuf>,
+    /// The links that it has not followed, each with its depth.
+    links: Vec<(PathBuf, usize)>,
+    entries: usize,
 }
 
-/// Visits each entry with its depth, and goes into a directory if `visit` says so.
+impl Walked {
+    fn add(&mut self, part: Self) {
+        self.found.extend(part.found);
+        self.unlisted.extend(part.unlisted);
+        self.deeper.extend(part.deeper);
+        self.links.extend(part.links);
+    }
+
+    /// Drops the links whose text shows that they stay below where the walk started, which spares
+    /// resolving each of the thousands that pnpm makes.
+    fn keep_outward_links(&mut self, start_depth: usize) {
+        self.links.retain(|(link, depth)| {
+            let Ok(target) = link.read_link() else { return false };
+            let climbed = target.components().take_while(|it| *it == Component::ParentDir).count();
+            let is_plain = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+            start_depth + climbed >= *depth || !target.components().skip(climbed).all(is_plain)
+        });
+    }
+}
+
+/// Visits each entry below a directory. It follows no link.
+pub fn walk(base: &Path, deepest: usize, visit: Visitor<'_>) -> Result<Walked> {
+    let walked = walk_from((base, 0), deepest, MAX_ENTRIES, visit);
+    if walked.entries > MAX_ENTRIES {
+        let message = format!(
+            "a denied path has the sandbox search {}, past its limit of {MAX_ENTRIES} files",
+            base.display()
+        );
+        return Err(Error::invalid(message).hint("start the pattern in a smaller directory"));
+    }
+    Ok(walked)
+}
+
+/// Does what [`walk`] does, and goes on into each directory elsewhere that a link leads to, as if it
+/// were in the link's place. A link to a directory above `base` is not followed.
+pub fn walk_through_links(base: &Path, deepest: usize, visit: Visitor<'_>) -> Result<Walked> {
+    let mut all = walk(base, deepest, visit)?;
+    all.keep_outward_links(0);
+    let (mut searched, mut allowance) = (vec![base.to_owned()], MAX_LINKED_ENTRIES);
+    while let Some((link, depth)) = all.links.pop() {
+        let Some(real) = link.is_dir().then(|| existing(&link)).flatten() else { continue };
+        if base.starts_with(&real)
+            || searched.iter().any(|dir| real.starts_with(dir))
+            || SKIPPED.iter().any(|dir| real.starts_with(dir))
+        {
+            continue;
+        }
+        let mut behind = walk_from((&link, depth), deepest, allowance, visit);
+        behind.keep_outward_links(depth);
+        all.unfinished.extend((behind.entries > allowance).then_some(link));
+        allowance = allowance.saturating_sub(behind.entries);
+        searched.push(real);
+        all.add(behind);
+    }
+    Ok(all)
+}
+
+/// Walks from a directory of a given depth, and stops soon after `limit` entries.
 ///
 /// It takes one level at a time, so that all cores can share a level that has many directories.
-pub fn walk(
-    base: &Path,
+fn walk_from(
+    (start, mut depth): (&Path, usize),
     deepest: usize,
-    visit: impl Fn(&Entry<'_>, usize, &mut Found) -> bool + Sync,
-) -> Result<Walked> {
+    limit: usize,
+    visit: Visitor<'_>,
+) -> Walked {
     let seen = AtomicUsize::new(0);
     let list = |dirs: &[PathBuf], depth: usize| {
         let mut part = Walked::default();
-        for dir in dirs.iter().take_while(|_| seen.load(Relaxed) <= MAX_ENTRIES) {
+        for dir in dirs.iter().take_while(|_| seen.load(Relaxed) <= limit) {
             let mut count = 0;
             let listed = for_each_entry(dir, |entry| {
                 count += 1;
-                if visit(entry, depth, &mut part.found) && depth < deepest && entry.is_dir {
-                    let is_wanted = |path: &PathBuf| !SKIPPED.iter().any(|it| path.ends_with(it));
-                    part.deeper.extend(Some(entry.path()).filter(is_wanted));
+                if !visit(entry, depth, &mut part.found) || depth >= deepest {
+                    return;
+                }
+                let is_wanted = |path: &PathBuf| !SKIPPED.iter().any(|it| path.ends_with(it));
+                match entry.kind {
+                    Kind::Dir => part.deeper.extend(Some(entry.path()).filter(is_wanted)),
+                    Kind::Link => part.links.push((entry.path(), depth)),
+                    Kind::Other => {}
                 }
             });
             if listed.is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
@@ -67,23 +157,13 @@ pub fn walk(
         }
         part
     };
-    let (mut all, mut depth) = (Walked { deeper: vec![base.to_owned()], ..Walked::default() }, 0);
+    let mut all = Walked { deeper: vec![start.to_owned()], ..Walked::default() };
     while !all.deeper.is_empty() {
         depth += 1;
-        for part in in_runs(&std::mem::take(&mut all.deeper), |dirs| list(dirs, depth)) {
-            all.found.extend(part.found);
-            all.unlisted.extend(part.unlisted);
-            all.deeper.extend(part.deeper);
-        }
+        let level = std::mem::take(&mut all.deeper);
+        in_runs(&level, |dirs| list(dirs, depth)).into_iter().for_each(|part| all.add(part));
     }
-    if seen.into_inner() > MAX_ENTRIES {
-        let message = format!(
-            "a denied path has the sandbox search {}, past its limit of {MAX_ENTRIES} files",
-            base.display()
-        );
-        return Err(Error::invalid(message).hint("start the pattern in a smaller directory"));
-    }
-    Ok(all)
+    Walked { entries: seen.into_inner(), ..all }
 }
 
 /// Calls `visit` for each entry of a directory. It reads the names where the kernel puts them,
@@ -102,12 +182,16 @@ fn for_each_entry(dir: &Path, mut visit: impl FnMut(&Entry<'_>)) -> io::Result<(
         if name == "." || name == ".." {
             continue;
         }
-        let is_dir = match entry.file_type() {
+        let kind = match entry.file_type() {
+            FileType::Directory => Kind::Dir,
+            FileType::Symlink => Kind::Link,
             // Some file systems do not list the types.
-            FileType::Unknown => dir.join(name).symlink_metadata().is_ok_and(|it| it.is_dir()),
-            kind => kind.is_dir(),
+            FileType::Unknown => {
+                dir.join(name).symlink_metadata().map_or(Kind::Other, |it| it.file_type().into())
+            }
+            _ => Kind::Other,
         };
-        visit(&Entry { dir, name, inode: entry.ino(), is_dir });
+        visit(&Entry { dir, name, inode: entry.ino(), kind });
     }
     Ok(())
 }
@@ -117,8 +201,8 @@ fn for_each_entry(dir: &Path, mut visit: impl FnMut(&Entry<'_>)) -> io::Result<(
     use std::os::unix::fs::DirEntryExt;
 
     for entry in dir.read_dir()?.flatten() {
-        let is_dir = entry.file_type().is_ok_and(|kind| kind.is_dir());
-        visit(&Entry { dir, name: &entry.file_name(), inode: entry.ino(), is_dir });
+        let kind = entry.file_type().map_or(Kind::Other, Kind::from);
+        visit(&Entry { dir, name: &entry.file_name(), inode: entry.ino(), kind });
     }
     Ok(())
 }
@@ -134,7 +218,7 @@ mod tests {
         let files = (0..300).map(|number| root.path().join(format!("{number:03}/deep/.env")));
         let files: Vec<_> = files.collect();
         files.iter().for_each(|file| crate::base::files::write_atomic(file, "").unwrap());
-        let walked = walk(root.path(), usize::MAX, |entry, depth, found| {
+        let walked = walk(root.path(), usize::MAX, &|entry, depth, found| {
             found.extend((depth == 3).then(|| (entry.path(), Access::Denied)));
             true
         });
@@ -150,12 +234,44 @@ mod tests {
         names.iter().for_each(|name| std::fs::write(root.path().join(name), "").unwrap());
         std::os::unix::fs::symlink(".", root.path().join("loop")).unwrap();
         names.push("loop".to_owned());
-        let walked = walk(root.path(), usize::MAX, |entry, _, found| {
+        let walked = walk(root.path(), usize::MAX, &|entry, _, found| {
             found.push((entry.name.into(), Access::Denied));
             true
         });
         let mut found: Vec<_> = walked.unwrap().found.into_iter().map(|it| it.0).collect();
         found.sort();
         assert_eq!(found, Vec::from_iter(names.into_iter().map(PathBuf::from)));
+    }
+
+    #[test]
+    fn a_link_is_followed_once_and_only_to_a_directory_elsewhere() {
+        let root = tempfile::tempdir().unwrap();
+        let root = root.path().canonicalize().unwrap();
+        for file in ["base/a/x", "near/x", "far/deep/x", "beside/x"] {
+            crate::base::files::write_atomic(&root.join(file), "").unwrap();
+        }
+        for (link, target) in [
+            ("base/a/inside", "../a".into()),
+            ("base/a/out", "../../near".into()),
+            ("base/above", "..".into()),
+            ("base/back", "../base/a".into()),
+            ("base/file", "../beside/x".into()),
+            ("base/gone", "../gone".into()),
+            ("base/loop", "../base/loop".into()),
+            ("near/on", root.join("far")),
+            ("far/cycle", "../near".into()),
+        ] {
+            std::os::unix::fs::symlink::<PathBuf, _>(target, root.join(link)).unwrap();
+        }
+        let found = |deepest| {
+            let walked = walk_through_links(&root.join("base"), deepest, &|entry, _, found| {
+                found.extend((entry.name == "x").then(|| (entry.path(), Access::Denied)));
+                true
+            });
+            Vec::from_iter(walked.unwrap().found.into_iter().map(|it| it.0))
+        };
+        let all = ["base/a/x", "base/a/out/x", "base/a/out/on/deep/x"].map(|it| root.join(it));
+        assert_eq!(found(usize::MAX), all);
+        assert_eq!(found(4), all[..2]);
     }
 }

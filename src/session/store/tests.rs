@@ -32,8 +32,8 @@ impl Fixture {
             options: "--isolate",
             account_variables: &[],
         };
-        let begun = begin(&self.paths, &new);
-        (begun.variables[0].1.to_str().unwrap().to_owned(), begun.warning)
+        let (session, variables) = begin(&self.paths, &new);
+        (variables[0].1.to_str().unwrap().to_owned(), session.record())
     }
 
     fn execute(&self, sql: &str) {

@@ -6,6 +6,7 @@ use std::os::unix::net::{SocketAddr, UnixListener};
 use testkit::eventually;
 
 use super::{assert_doors, confined, project, project_in};
+use crate::bundles::bundle;
 
 #[test]
 fn denies_hold_at_any_depth_through_links_and_renames() {
@@ -47,6 +48,130 @@ fn denies_hold_at_any_depth_through_links_and_renames() {
         ("a blank .env loads", ". ./.env"),
     ];
     assert_doors(&sandbox, &closed, &open);
+}
+
+#[test]
+fn denies_hold_for_other_names_of_a_denied_directorys_files_and_behind_a_linked_directory() {
+    let sandbox = project(
+        "permissions: {deny: [Read(.env), 'Read(/vault/**)', 'Edit(/db/**)', 'Edit(**/gen/**)']}",
+    );
+    for file in ["vault/deep/key", "~/shared/deep/.env", "~/further/.env"] {
+        sandbox.write(file, "SECRET\n");
+    }
+    for file in ["db/1.sql", "a/gen/b/x.rs", "~/shared/notes", "plain"] {
+        sandbox.write(file, "old\n");
+    }
+    for (file, twin) in
+        [("vault/deep/key", "key"), ("db/1.sql", "1.sql"), ("a/gen/b/x.rs", "x.rs"), ("plain", "p")]
+    {
+        std::fs::hard_link(sandbox.path(file), sandbox.path(twin)).unwrap();
+    }
+    sandbox.link("a/config", "../../home/shared");
+    sandbox.link("~/shared/on", sandbox.path("~/further"));
+    sandbox.link("root", "/");
+    let closed = [
+        ("hard link to a secret", "grep SECRET key"),
+        ("hard link to a migration", "echo new >1.sql"),
+        ("hard link below a match", "echo new >x.rs"),
+        ("linked directory", "grep SECRET a/config/deep/.env"),
+        ("a link behind a link", "grep SECRET a/config/on/.env"),
+    ];
+    let open = [("beside the secret", "grep old a/config/notes"), ("hard link", "echo new >p")];
+    assert_doors(&sandbox, &closed, &open);
+}
+
+#[test]
+fn a_large_read_only_directory_counts_as_one_match_and_a_huge_linked_one_is_named() {
+    let sandbox =
+        project("permissions: {deny: [Read(.env), 'Edit(gen*/*/**)', 'Edit(/gen/**/*)']}");
+    let fill = |dir: &str, count: usize| {
+        let first = sandbox.write(format!("{dir}/0"), "");
+        let name = |number: usize| first.with_file_name(number.to_string());
+        // Names are quicker to make than files.
+        (1..count).for_each(|number| std::fs::hard_link(&first, name(number)).unwrap());
+    };
+    fill("gen/many", 10_001);
+    assert_doors(&sandbox, &[("write", "echo >gen/many/7")], &[]);
+
+    fill("~/data/a", 50_001);
+    fill("~/data/b", 50_001);
+    sandbox.link("data", "../home/data");
+    confined(&sandbox, "true").run().success().stderr_has("/project/data may be open");
+}
+
+#[test]
+fn a_directory_whose_mode_hides_a_denied_file_cannot_be_opened_up() {
+    let sandbox =
+        project("permissions: {deny: [Read(.env), Read(/plain/key), 'Read(/a/b/*.pem)']}");
+    for file in ["listed/.env", "above/deep/.env", "plain/key", "a/b/k.pem"] {
+        sandbox.write(file, "SECRET\n");
+    }
+    sandbox.command("chmod").args(["644", "listed", "above"]).run().success();
+    sandbox.command("chmod").args(["0", "plain", "a"]).run().success();
+    let doors = ["listed", "above", "plain", "a"]
+        .map(|dir| (dir, format!("chmod 755 {dir}; grep -r SECRET {dir}")));
+    assert_doors(&sandbox, &doors.each_ref().map(|(dir, script)| (*dir, script.as_str())), &[]);
+}
+
+#[test]
+fn a_git_directory_elsewhere_is_protected_and_is_writable_only_if_it_is_allowed() {
+    let sandbox = project("permissions: {deny: [Read(.env)]}");
+    sandbox.write(".env", "TRACKED=1\n");
+    sandbox.commit(".");
+    let outside = |line: &str| sandbox.command("sh").args(["-c", line]).run().success();
+    let commit = "[ -z \"$(git status --porcelain)\" ] && git commit -q --allow-empty -m Work";
+    let closed = [
+        ("config", "git config alias.x y"),
+        ("hook", "touch \"$(git rev-parse --git-dir)/hooks/x\""),
+        ("pointer", "mv .git moved && mv moved .git"),
+    ];
+    outside("mv .git .store; echo .store >>.store/info/exclude; echo 'gitdir: ./.store' >.git");
+    assert_doors(&sandbox, &closed, &[("commit", commit)]);
+    outside("rm .git; echo .git >>.store/info/exclude; ln -s .store .git");
+    assert_doors(&sandbox, &closed, &[("commit", commit)]);
+
+    outside("rm .git; mv .store ~/store; echo \"gitdir: $HOME/store\" >.git");
+    assert_doors(&sandbox, &[&closed[..], &[("commit", commit)]].concat(), &[]);
+    let allowed = "permissions: {deny: [Read(.env)]}, sandbox: {filesystem: {allowWrite: ~/store}}";
+    bundle(&sandbox, "kit", &format!("settings: {{{allowed}}}"));
+    assert_doors(&sandbox, &closed, &[("commit", commit)]);
+}
+
+#[test]
+fn umbels_directories_are_read_only_in_a_temporary_one_even_at_the_first_launch() {
+    let mut sandbox = project("");
+    sandbox.env("XDG_STATE_HOME", sandbox.tmp.join("state"));
+    sandbox.env("XDG_DATA_HOME", sandbox.tmp.join("data"));
+    let doors = [
+        ("state", r#"mkdir -p "$XDG_STATE_HOME/umbel/x""#),
+        ("data", r#"mkdir -p "$XDG_DATA_HOME/umbel/x""#),
+        ("rename", r#"mv "$XDG_DATA_HOME" "$TMPDIR/moved""#),
+    ];
+    assert_doors(&sandbox, &doors, &[("beside them", r#"mkdir "$XDG_STATE_HOME/other""#)]);
+}
+
+#[test]
+fn a_credential_store_is_hidden_where_its_variable_has_moved_it() {
+    let mut sandbox = project("");
+    for file in ["gpg/key", "cargo/credentials.toml", "kube/one", "kube/two"] {
+        sandbox.write(format!("~/moved/{file}"), "SECRET\n");
+    }
+    let npm = sandbox.write("~/moved/npm", "registry=http://registry.test/\n_auth=SECRET\n");
+    let kube = ["one", "two"].map(|name| sandbox.path(format!("~/moved/kube/{name}")));
+    sandbox.env("KUBECONFIG", std::env::join_paths(kube).unwrap());
+    sandbox.env("GNUPGHOME", sandbox.path("~/moved/gpg/"));
+    sandbox.env("CARGO_HOME", sandbox.path("~/moved/cargo"));
+    sandbox.env("NPM_CONFIG_USERCONFIG", npm);
+    sandbox.env("PGPASSFILE", "/dev/null");
+    sandbox.env("NETRC", sandbox.write("netrc", "of the project\n"));
+    sandbox.env("AZURE_CONFIG_DIR", sandbox.tmp.clone());
+    let open = [
+        ("registry", "grep ^registry= ~/moved/npm"),
+        ("a device", "echo >/dev/null"),
+        ("the project's file", "grep project netrc"),
+        ("a directory with other uses", "touch \"$TMPDIR/x\""),
+    ];
+    assert_doors(&sandbox, &[("any store", "grep -r SECRET ~/moved")], &open);
 }
 
 #[test]

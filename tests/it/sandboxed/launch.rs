@@ -149,6 +149,33 @@ fn the_harness_starts_only_once_its_session_is_recorded_or_that_has_failed() {
 }
 
 #[test]
+fn the_days_upkeep_does_not_swallow_the_warning_of_a_damaged_database() {
+    let sandbox = project("");
+    for round in 0..10 {
+        let state = sandbox.tmp.join(format!("state-{round}"));
+        sandbox.write(state.join("umbel/sessions.db"), "not a database");
+        let stamp = std::fs::File::create(state.join("umbel/upkeep")).unwrap();
+        stamp.set_modified(std::time::UNIX_EPOCH).unwrap();
+        let launch = [confined, launched][round % 2](&sandbox, "true").env("XDG_STATE_HOME", state);
+        launch.run().success().stderr_has("the session database was damaged");
+    }
+}
+
+#[test]
+fn braces_in_a_denied_path_get_a_warning() {
+    let sandbox = project("sandbox: {filesystem: {denyRead: ['*.{sql,txt}', home/x]}}");
+    confined(&sandbox, "true").run().success().stderr_has("match nothing").lacks("home/x");
+}
+
+#[test]
+fn a_launch_from_the_shell_finds_the_harness_and_says_why_it_fails() {
+    let sandbox = project("");
+    let nested = "exec umbel run --sandbox -- claude true";
+    let outcome = sandbox.umbel(["run", "--sandbox", "--shell", "--", "-c", nested]).code(1);
+    outcome.stderr_has("hint: this ran inside umbel's sandbox").lacks("not on PATH");
+}
+
+#[test]
 fn nothing_widens_a_host_list_that_the_floor_sets() {
     let sandbox = project("sandbox: {network: {allowedDomains: more.test}}");
     let fields = "settings: {sandbox: {enabled: true, network: {allowedDomains: floor.test}}}";
