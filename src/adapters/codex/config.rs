@@ -11,6 +11,7 @@ use crate::harness::{Ambient, Setup};
 pub const HOME_VARIABLE: &str = "CODEX_HOME";
 pub const FILE: &str = "config.toml";
 const SYSTEM_DIR: &str = "/etc/codex";
+const MANAGED_FILE: &str = "managed_config.toml";
 /// Lists the current and the older name of the feature that turns hooks on.
 const HOOKS_FEATURE: [&str; 2] = ["hooks", "codex_hooks"];
 
@@ -19,13 +20,19 @@ pub fn home(setup: &Setup<'_>) -> PathBuf {
 }
 
 pub fn system_files() -> [PathBuf; 3] {
-    [FILE, "managed_config.toml", "requirements.toml"].map(|name| Path::new(SYSTEM_DIR).join(name))
+    [FILE, MANAGED_FILE, "requirements.toml"].map(|name| Path::new(SYSTEM_DIR).join(name))
 }
 
 /// Returns whether a config switches hooks on or off, or `None` if it does not say.
 pub fn wants_hooks(config: &Value) -> Option<bool> {
     let said = HOOKS_FEATURE.iter().filter_map(|name| config["features"][name].as_bool());
     said.min()
+}
+
+/// Reads a config file, or skips one that cannot be read. Codex itself refuses that, and says where
+/// the fault is.
+fn parse(setup: &Setup<'_>, path: &Path) -> Option<Value> {
+    toml::from_str(&setup.inputs.read_text(path).ok()??).ok()
 }
 
 struct Layer {
@@ -61,13 +68,17 @@ impl<'a> UserConfig<'a> {
         let files = own.into_iter().map(|path| (path, false));
         let files = files.chain(project.map(|dir| (dir.join(FILE), true)));
         let layers = files.filter_map(|(path, is_project)| {
-            // Skip a file that cannot be read. Codex itself refuses it, and says where the fault
-            // is.
-            let config = toml::from_str(&setup.inputs.read_text(&path).ok()??).ok()?;
-            Some(Layer { path, config, is_project })
+            Some(Layer { config: parse(setup, &path)?, path, is_project })
         });
         let layers = layers.collect();
         Self { setup, home, project_dirs, layers }
+    }
+
+    /// Returns the administrator's file that wins over all others and over `-c`, with its config.
+    pub fn managed(&self) -> (PathBuf, Value) {
+        let path = Path::new(SYSTEM_DIR).join(MANAGED_FILE);
+        let config = parse(self.setup, &path).unwrap_or_default();
+        (path, config)
     }
 
     /// Names the setting that switches hooks off. `by_flags` is what the command line says about

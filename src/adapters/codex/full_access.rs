@@ -14,16 +14,22 @@ use crate::harness::kit::merge::merge;
 
 const PROFILE_KEY: &str = "default_permissions";
 const MODE_KEY: &str = "sandbox_mode";
+const FULL_MODE: &str = "danger-full-access";
 
 /// Names the `-c` flag, or the key and its file, that gives this launch full access.
 pub fn cause(user: &UserConfig<'_>, given: &[Override], user_args: &[OsString]) -> Option<String> {
-    if has_sandbox_flag(user_args) {
+    if names_mode(user_args) {
         return None;
     }
-    let mut by_flags = json!({});
-    given.iter().for_each(|given| given.apply(&mut by_flags));
+    let by_flags = by_flags(given, user_args);
+    let (managed_file, mut managed) = user.managed();
+    // A profile that a flag names may narrow the administrator's mode, but cannot widen it.
+    if by_flags[PROFILE_KEY].is_string() && managed[MODE_KEY] == FULL_MODE {
+        managed[MODE_KEY].take();
+    }
     let files = user.candidates().map(|(file, config, is_sure)| (Some(file), config, is_sure));
-    let layers: Vec<_> = files.chain([(None, &by_flags, true)]).collect();
+    let layers: Vec<_> =
+        files.chain([(None, &by_flags, true), (Some(&*managed_file), &managed, true)]).collect();
     let mut profiles = json!({});
     for (_, config, _) in layers.iter().filter(|(_, config, _)| config["permissions"].is_object()) {
         merge(&mut profiles, config["permissions"].clone());
@@ -34,7 +40,7 @@ pub fn cause(user: &UserConfig<'_>, given: &[Override], user_args: &[OsString]) 
         let (key, value, is_full) = match (config[PROFILE_KEY].as_str(), config[MODE_KEY].as_str())
         {
             (Some(name), _) => (PROFILE_KEY, name, is_unconfined(name, &profiles)),
-            (None, Some(mode)) => (MODE_KEY, mode, mode == "danger-full-access"),
+            (None, Some(mode)) => (MODE_KEY, mode, mode == FULL_MODE),
             (None, None) => continue,
         };
         match file {
@@ -50,11 +56,21 @@ pub fn cause(user: &UserConfig<'_>, given: &[Override], user_args: &[OsString]) 
 }
 
 /// Reports whether a flag chooses the sandbox, and so wins over all config. An app server ignores
-/// such a flag, and on the screen `--approve-for-me` lasts for only one conversation.
-fn has_sandbox_flag(user_args: &[OsString]) -> bool {
-    let names_mode = !args::joined_values(user_args, &["-s", "--sandbox"]).is_empty();
-    (names_mode && !flags::is_app_server(user_args))
-        || (args::has_flag(user_args, "--approve-for-me") && flags::is_exec(user_args))
+/// such a flag.
+fn names_mode(user_args: &[OsString]) -> bool {
+    !args::joined_values(user_args, &["-s", "--sandbox"]).is_empty()
+        && !flags::is_app_server(user_args)
+}
+
+/// Returns the config that the user's flags amount to.
+fn by_flags(given: &[Override], user_args: &[OsString]) -> Value {
+    let mut config = json!({});
+    given.iter().for_each(|given| given.apply(&mut config));
+    // On the screen, `--approve-for-me` lasts for only one conversation.
+    if args::has_flag(user_args, "--approve-for-me") && flags::is_exec(user_args) {
+        config[MODE_KEY] = "workspace-write".into();
+    }
+    config
 }
 
 /// Reports whether a permission profile, with those that it extends, opens the network and lets

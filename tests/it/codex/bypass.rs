@@ -1,6 +1,6 @@
 //! Config that switches off Codex's sandbox or its prompts.
 
-use testkit::{Approval, Rig};
+use testkit::{Approval, Cmd, Rig};
 
 use super::{CONFIG, pin, rig};
 
@@ -11,6 +11,21 @@ const NO_BYPASS: &str = "settings: {permissions: {disableBypassPermissionsMode: 
 
 fn configure(rig: &Rig, keys: &str) {
     rig.write(CONFIG, format!("{keys}\n{}", rig.read(CONFIG)));
+}
+
+/// Describes what happened, unless the launch is refused just where it would have full access.
+fn misjudged(rig: &Rig, launch: impl Fn() -> Cmd, is_open: bool) -> Option<String> {
+    // Every sandbox of Codex's own keeps `.git` read-only.
+    rig.model.on("GO", [rig.shell("touch .git/made")]);
+    let stderr = launch().arg("GO").run().stderr;
+    let is_refused = stderr.contains("against: disableBypassPermissionsMode");
+    if is_refused {
+        assert!(rig.model.requests().is_empty());
+        launch().arg("GO").env("UMBEL_ALLOW_UNENFORCED", "1").run().success();
+    }
+    let (has_tried, is_made) = (!rig.model.requests().is_empty(), rig.exists(".git/made"));
+    ((has_tried, is_refused, is_made) != (true, is_open, is_open))
+        .then(|| format!("{is_refused} {is_made} {stderr}"))
 }
 
 #[test]
@@ -41,6 +56,8 @@ fn a_launch_is_refused_just_where_the_config_gives_full_access() {
         (FULL, "", "", "exec -s read-only", false),
         (FULL, "", "", "-s read-only exec", false),
         (FULL, "", "", "exec --approve-for-me", false),
+        ("", "", "", "exec --approve-for-me -c sandbox_mode=danger-full-access", false),
+        ("", "", "", "exec --approve-for-me -c default_permissions=:danger-full-access", true),
         (FULL_PROFILE, "", "", "exec -c sandbox_mode=read-only", false),
         ("", "", "", "exec -c default_permissions=:danger-full-access", true),
         ("", "", "", "exec -c sandbox_mode=danger-full-access'", true),
@@ -49,20 +66,46 @@ fn a_launch_is_refused_just_where_the_config_gives_full_access() {
         configure(&rig, user);
         rig.write("~/.codex/work.config.toml", profile);
         rig.write(".codex/config.toml", project);
-        // Every sandbox of Codex's own keeps `.git` read-only.
-        rig.model.on("GO", [rig.shell("touch .git/made")]);
-        let launch = || rig.harness().args(args.split(' ')).arg("GO");
+        let fault = misjudged(&rig, || rig.harness().args(args.split(' ')), is_open);
+        wrong.extend(fault.map(|fault| format!("{user}|{profile}|{project}|{args}: {fault}")));
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
 
-        let is_refused = launch().run().stderr.contains("against: disableBypassPermissionsMode");
-        if is_refused {
-            assert!(rig.model.requests().is_empty());
-            launch().env("UMBEL_ALLOW_UNENFORCED", "1").run().success();
-        }
+/// Returns a command for Codex under this `managed_config.toml`. It sees a scratch directory as
+/// `/etc`, in a mount namespace of its own.
+#[cfg(target_os = "linux")]
+fn under_managed(rig: &Rig, config: &str) -> Cmd {
+    rig.write("~/etc/codex/managed_config.toml", config);
+    let etc = rig.path("~/etc");
+    rig.command("cp").args(["/etc/passwd", "/etc/hosts"]).arg(&etc).run().success();
+    let script = r#"mount --bind "$0" /etc && exec codex "$@""#;
+    rig.command("unshare").args(["--map-root-user", "--mount", "sh", "-c", script]).arg(etc)
+}
 
-        let (has_tried, is_made) = (!rig.model.requests().is_empty(), rig.exists(".git/made"));
-        if (has_tried, is_refused, is_made) != (true, is_open, is_open) {
-            wrong.push(format!("{user}|{profile}|{project}|{args}: {is_refused} {is_made}"));
-        }
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs the real Codex"]
+fn the_managed_config_counts_above_the_users_config_and_overrides() {
+    let workspace = "sandbox_mode = 'workspace-write'";
+    let confined = "default_permissions = ':read-only'";
+    let mut wrong = Vec::new();
+    for (managed, user, args, is_open) in [
+        (FULL, READ_ONLY, "exec", true),
+        (FULL, "", "exec -c sandbox_mode=read-only", true),
+        (FULL, "", "exec --approve-for-me", true),
+        (FULL, "", "exec -s read-only", false),
+        (FULL, "", "exec -c default_permissions=:read-only", false),
+        (FULL_PROFILE, "", "exec -c default_permissions=:read-only", true),
+        (READ_ONLY, FULL_PROFILE, "exec", false),
+        (workspace, "", "exec -c default_permissions=:danger-full-access", false),
+        (confined, FULL, "exec", false),
+        (confined, "", "exec -c default_permissions=:danger-full-access", false),
+    ] {
+        let rig = rig(NO_BYPASS);
+        configure(&rig, user);
+        let fault = misjudged(&rig, || under_managed(&rig, managed).args(args.split(' ')), is_open);
+        wrong.extend(fault.map(|fault| format!("{managed}|{user}|{args}: {fault}")));
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
