@@ -64,6 +64,9 @@ impl Walker<'_> {
             (Some(Special::Xargs), _) => self.xargs(call),
             (Some(Special::Find), _) => find::walk(self, arguments),
             (Some(Special::Evaluates), _) => self.line(&words::join(arguments)),
+            (Some(Special::FormatsInput), _) => {
+                rest.iter().filter(|word| word.text != "-").for_each(|word| self.touch(word, mode));
+            }
             (_, Role::Command) => self.nested(|walker| walker.run(call.inner().to_vec())),
             (_, Role::Joined) => self.touch(&Word::literal(words::join(rest)), Role::Line),
             (_, Role::Copy | Role::Move | Role::Link) => self.copy(call, mode),

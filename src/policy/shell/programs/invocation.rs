@@ -183,7 +183,9 @@ impl Invocation {
         let has_verb = self.operands.first().is_some_and(|verb| lists(when, &verb.text));
         let names_files = matches!(self.mode(), Role::Write | Role::Edit | Role::Remove)
             && !self.split().1.is_empty();
-        let is_idle = self.has(unless) || self.has("--help --version");
+        let lacks_operand =
+            self.program.special == Some(Special::NeedsOperand) && self.operands.is_empty();
+        let is_idle = lacks_operand || self.has(unless) || self.has("--help --version");
         (when.is_empty() || has_verb || self.has(when)) && !is_idle && !names_files
     }
 

@@ -100,6 +100,10 @@ pub enum Special {
     Tar,
     /// It saves each URL under the last part of its path.
     Downloads,
+    /// Without an operand it only prints its usage.
+    NeedsOperand,
+    /// An operand `-` is its input, which it prints once it has formatted it.
+    FormatsInput,
 }
 
 /// Says when a program changes files in its working directory that no argument names, as `unzip`
