@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::bundle::main_git_dir;
 use crate::harness::kit::args;
 use crate::harness::{Ambient, Setup};
 
@@ -104,9 +105,24 @@ impl<'a> UserConfig<'a> {
         })
     }
 
+    /// Reports whether the user has said that they trust the place where the session works.
+    pub fn trusts_project(&self) -> bool {
+        let Some((root, dir)) = self.project_dirs.first().zip(self.project_dirs.last()) else {
+            return false;
+        };
+        // A worktree shares the trust of its main checkout.
+        let git_dir = main_git_dir(&root.join(".git"), self.setup.inputs);
+        let main = git_dir.as_deref().and_then(Path::parent);
+        self.trust_in([&**dir, root].into_iter().chain(main)) == Some(true)
+    }
+
     /// Returns whether the user trusts a project's config file, or `None` if they have not said.
     fn trusts(&self, file: &Path) -> Option<bool> {
-        let dirs = [file.ancestors().nth(2)?, self.project_dirs.first()?];
+        self.trust_in([file.ancestors().nth(2)?, self.project_dirs.first()?])
+    }
+
+    /// Returns what the user has said of the first of these directories that their config names.
+    fn trust_in<'d>(&self, dirs: impl IntoIterator<Item = &'d Path>) -> Option<bool> {
         dirs.into_iter().filter_map(Path::to_str).find_map(|dir| {
             let mut own = self.layers.iter().rev().filter(|layer| !layer.is_project);
             let level = own.find_map(|it| it.config["projects"][dir]["trust_level"].as_str())?;

@@ -138,6 +138,13 @@ pub fn is_review(user_args: &[OsString]) -> bool {
     after(after(user_args, &["exec", "e"]).unwrap_or(user_args), &["review"]).is_some()
 }
 
+/// Returns what follows `resume` and its flags, if the arguments may reopen a conversation.
+pub fn after_resume(user_args: &[OsString]) -> Option<&[OsString]> {
+    // The word counts anywhere, since a flag that umbel does not know may stand before it.
+    let at = user_args.iter().position(|arg| arg == "resume")?;
+    Some(from_subcommand(&user_args[at + 1..]))
+}
+
 /// Returns the argument, if any, that moves the session to a server, which has no bundle.
 pub fn elsewhere(user_args: &[OsString]) -> Option<&'static str> {
     let is_shared =

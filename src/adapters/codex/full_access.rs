@@ -9,12 +9,15 @@ use serde_json::{Value, json};
 
 use super::config::UserConfig;
 use super::flags::{self, Override};
+use super::history;
 use crate::harness::kit::args;
 use crate::harness::kit::merge::merge;
 
 const PROFILE_KEY: &str = "default_permissions";
 const MODE_KEY: &str = "sandbox_mode";
-const FULL_MODE: &str = "danger-full-access";
+const FULL: &str = "danger-full-access";
+const WORKSPACE: &str = "workspace-write";
+const READ_ONLY: &str = "read-only";
 
 /// Names the `-c` flag, or the key and its file, that gives this launch full access.
 pub fn cause(user: &UserConfig<'_>, given: &[Override], user_args: &[OsString]) -> Option<String> {
@@ -24,7 +27,7 @@ pub fn cause(user: &UserConfig<'_>, given: &[Override], user_args: &[OsString]) 
     let by_flags = by_flags(given, user_args);
     let (managed_file, mut managed) = user.managed();
     // A profile that a flag names may narrow the administrator's mode, but cannot widen it.
-    if by_flags[PROFILE_KEY].is_string() && managed[MODE_KEY] == FULL_MODE {
+    if by_flags[PROFILE_KEY].is_string() && managed[MODE_KEY] == FULL {
         managed[MODE_KEY].take();
     }
     let files = user.candidates().map(|(file, config, is_sure)| (Some(file), config, is_sure));
@@ -35,14 +38,10 @@ pub fn cause(user: &UserConfig<'_>, given: &[Override], user_args: &[OsString]) 
         merge(&mut profiles, config["permissions"].clone());
     }
 
-    // The strongest layer that has either key decides, and within it a profile wins over a mode.
+    // The strongest layer that has either key decides.
     for (file, config, is_sure) in layers.into_iter().rev() {
-        let (key, value, is_full) = match (config[PROFILE_KEY].as_str(), config[MODE_KEY].as_str())
-        {
-            (Some(name), _) => (PROFILE_KEY, name, is_unconfined(name, &profiles)),
-            (None, Some(mode)) => (MODE_KEY, mode, mode == FULL_MODE),
-            (None, None) => continue,
-        };
+        let Some((key, value)) = choice(config) else { continue };
+        let is_full = if key == MODE_KEY { value == FULL } else { is_unconfined(value, &profiles) };
         match file {
             Some(file) if is_full => {
                 return Some(format!("`{key} = {value:?}` in {}", file.display()));
@@ -53,6 +52,54 @@ pub fn cause(user: &UserConfig<'_>, given: &[Override], user_args: &[OsString]) 
         }
     }
     None
+}
+
+/// Chooses the sandbox of a resumed conversation, as a key and its value, if it might otherwise get
+/// back the full access of an earlier launch. Only a flag prevents that, and no file does.
+pub fn for_resume(
+    user: &UserConfig<'_>,
+    given: &[Override],
+    user_args: &[OsString],
+) -> Option<(&'static str, String)> {
+    let rest = flags::after_resume(user_args)?;
+    if names_mode(user_args) || choice(&by_flags(given, user_args)).is_some() {
+        return None;
+    }
+    let mode_of = |turn: Option<Value>| turn.unwrap_or_default()["sandbox_policy"]["type"].take();
+    let (key, mut value) = for_new_conversation(user);
+    if args::has_flag(user_args, "--last") {
+        // Codex may choose another conversation than this one, so the guess must only narrow.
+        let turn = user.project_dirs.last().and_then(|dir| history::last_turn_in(dir, &user.home));
+        if key == MODE_KEY && mode_of(turn) == READ_ONLY {
+            value = READ_ONLY.to_owned();
+        }
+    } else if let Some(id) = rest.first().and_then(|word| word.to_str()) {
+        let mode = mode_of(history::last_turn_of(id, &user.home));
+        if mode == READ_ONLY || mode == WORKSPACE {
+            return None;
+        }
+    }
+    Some((key, value))
+}
+
+/// Returns the sandbox that the config files give. Where that depends on trust that the user has
+/// not yet given, it is read-only.
+fn for_new_conversation(user: &UserConfig<'_>) -> (&'static str, String) {
+    let (_, managed) = user.managed();
+    let files = user.candidates().map(|(_, config, is_sure)| (config, is_sure));
+    let layers = files.chain([(&managed, true)]);
+    let chosen = layers.filter_map(|(config, is_sure)| Some((choice(config)?, is_sure))).last();
+    let (key, value) = match chosen {
+        Some((choice, true)) => choice,
+        None if user.trusts_project() => (MODE_KEY, WORKSPACE),
+        _ => (MODE_KEY, READ_ONLY),
+    };
+    (key, value.to_owned())
+}
+
+/// Returns the key by which a layer chooses the sandbox, and its value. A profile wins over a mode.
+fn choice(config: &Value) -> Option<(&'static str, &str)> {
+    [PROFILE_KEY, MODE_KEY].into_iter().find_map(|key| Some((key, config[key].as_str()?)))
 }
 
 /// Reports whether a flag chooses the sandbox, and so wins over all config. An app server ignores
@@ -68,7 +115,7 @@ fn by_flags(given: &[Override], user_args: &[OsString]) -> Value {
     given.iter().for_each(|given| given.apply(&mut config));
     // On the screen, `--approve-for-me` lasts for only one conversation.
     if args::has_flag(user_args, "--approve-for-me") && flags::is_exec(user_args) {
-        config[MODE_KEY] = "workspace-write".into();
+        config[MODE_KEY] = WORKSPACE.into();
     }
     config
 }

@@ -14,7 +14,7 @@ use super::{Codex, PROFILE, full_access, servers};
 use crate::harness::kit::merge::merge;
 use crate::harness::kit::skill_rules;
 use crate::harness::{Effect, Feature, GUARD_EVENT, Harness, LaunchContext, LaunchSpec, Losses};
-use crate::policy::{Calls, Clause};
+use crate::policy::{Calls, Clause, NO_BYPASS};
 
 /// Names the setting that gives commands a terminal. Without one, a command's input is closed, so
 /// nothing can be typed into it.
@@ -51,6 +51,7 @@ pub fn adjust(start: &LaunchContext<'_>, launch: &mut LaunchSpec) {
         // A login shell reads `/etc/profile`, which on many systems replaces PATH.
         builder.add(json!({"allow_login_shell": false}));
     }
+    builder.confine_resumed();
     builder.hide_skills(&rules.skills);
     let is_guarded = builder.add_hooks(handlers, has_text);
     builder.switch_off(&[SEARCH], "disabled".into(), &rules.broken_by_search);
@@ -92,6 +93,20 @@ impl Builder<'_> {
         if let Some(flag) = flag {
             let cause = format!("{flag} opens a way around");
             self.launch.lose_restrictions(&cause, self.start.recipe.restrictions_of(rules));
+        }
+    }
+
+    /// Keeps a resumed conversation from getting back its full access, if the bundle forbids that.
+    fn confine_resumed(&mut self) {
+        if self.start.recipe.restrictions.iter().any(|one| one.subject == NO_BYPASS)
+            && let Some((key, value)) =
+                full_access::for_resume(self.user, self.given, &self.launch.user_args)
+        {
+            let message = format!(
+                "under {NO_BYPASS}, the conversation resumes with `{key} = {value:?}`, whatever it had before; -s chooses another sandbox"
+            );
+            self.launch.lose(Feature::Permissions, Effect::Weakened, message);
+            self.add(json!({key: value}));
         }
     }
 

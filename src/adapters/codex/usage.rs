@@ -64,7 +64,7 @@ impl Records for Rollouts {
 }
 
 /// Returns the thread's id, which is at the end of a rollout's file name.
-fn thread_of(rollout: &Path) -> Option<&str> {
+pub fn thread_of(rollout: &Path) -> Option<&str> {
     let stem = rollout.file_stem()?.to_str()?;
     stem.get(stem.len().checked_sub(ID_LENGTH)?..)
 }

@@ -1,6 +1,6 @@
 //! Config that switches off Codex's sandbox or its prompts.
 
-use testkit::{Approval, Cmd, Rig};
+use testkit::{Approval, Cmd, Rig, Step, key};
 
 use super::{CONFIG, pin, rig};
 
@@ -108,6 +108,80 @@ fn the_managed_config_counts_above_the_users_config_and_overrides() {
         wrong.extend(fault.map(|fault| format!("{managed}|{user}|{args}: {fault}")));
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+#[ignore = "needs the real Codex"]
+fn a_resumed_conversation_loses_its_full_access_and_gains_none() {
+    // The access is whether a command can write in the project, and whether it can in `.git`.
+    let (none, workspace, full) = ((false, false), (true, false), (true, true));
+    let mut wrong = Vec::new();
+    for (is_restricted, earlier, user, args, access) in [
+        (false, "--yolo", "", "exec resume --last", full),
+        (false, "--yolo", "", "resume ID", full),
+        (true, "--yolo", "", "exec resume --last", workspace),
+        (true, "--yolo", "", "exec resume ID", workspace),
+        (true, "--yolo", "", "resume ID", workspace),
+        (true, "--yolo", "", "resume --last --include-non-interactive", workspace),
+        (true, "--yolo", READ_ONLY, "exec resume ID", none),
+        (true, "--yolo", "default_permissions = ':read-only'", "exec resume ID", none),
+        (true, "--yolo", READ_ONLY, "exec -s workspace-write resume ID", workspace),
+        (true, "--yolo", "", "exec fork ID", workspace),
+        (true, "--yolo", READ_ONLY, "resume ID", none),
+        (true, "--sandbox=read-only", "", "exec resume ID", none),
+        (true, "--sandbox=read-only", "", "exec resume --last", none),
+    ] {
+        // The driver's model would open a dialog about its successor.
+        let rig = rig("settings: {model: gpt-scripted}");
+        configure(&rig, user);
+        let first = rig.harness().args(["exec", earlier, "FIRST"]).run().success();
+        let id = first.stderr.lines().find_map(|line| line.strip_prefix("session id: ")).unwrap();
+        if is_restricted {
+            pin(&rig, &NO_BYPASS.replacen('{', "{model: gpt-scripted, ", 1));
+        }
+        rig.model.on("GO", [rig.shell("touch made .git/made"), Step::text("ALL-DONE")]);
+
+        let resume = rig.harness().args(args.replace("ID", id).split(' ')).arg("GO");
+        if args.starts_with("exec") {
+            resume.run().success().stdout_has("ALL-DONE");
+        } else if is_restricted {
+            resume.terminal().answer("Press Enter", key::ENTER).wait_for("ALL-DONE");
+        } else {
+            resume.terminal().wait_for("ALL-DONE");
+        }
+
+        assert!(rig.model.last("GO").text().contains("FIRST"), "{args} resumed nothing");
+        let seen = (rig.exists("made"), rig.exists(".git/made"));
+        if seen != access {
+            wrong.push(format!("{is_restricted}|{earlier}|{user}|{args}: {seen:?}"));
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+#[ignore = "needs the real Codex"]
+fn a_resumed_conversation_can_write_in_a_worktree_only_where_a_new_one_can() {
+    for is_trusted in [true, false] {
+        let rig = rig(NO_BYPASS);
+        let git = "git add -A && git commit -qm pin && git worktree add -q ../side";
+        rig.command("sh").args(["-c", git]).run().success();
+        let side = rig.root.join("side");
+        let codex = |args: &str| rig.harness().cwd(&side).args(args.split(' '));
+        codex("exec --yolo FIRST").env("UMBEL_BUNDLE", "__vanilla__").run().success();
+        if !is_trusted {
+            // The driver's config ends with its trust in the project.
+            rig.write(CONFIG, rig.read(CONFIG).split("[projects").next().unwrap());
+        }
+
+        for (args, trigger) in [("exec resume --last", "RESUMED"), ("exec", "FRESH")] {
+            rig.model.on(trigger, [rig.shell(&format!("touch {trigger} ~/{trigger}"))]);
+            codex(args).arg(trigger).run().success();
+            assert_eq!(rig.model.tool_results(trigger).len(), 1);
+            assert_eq!(rig.exists(side.join(trigger)), is_trusted, "{args}");
+            assert!(!rig.exists(format!("~/{trigger}")), "{args}");
+        }
+    }
 }
 
 #[test]
