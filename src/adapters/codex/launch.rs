@@ -71,16 +71,20 @@ impl Builder<'_> {
         flags::displacing(self.given, &self.config, path).map(str::to_owned)
     }
 
-    /// Builds the config that sets `path` to this value, and finds the user's flag that would undo
-    /// it.
+    /// Builds the config that sets `path` to this value, and finds the user's flag or the
+    /// administrator's setting that would undo it.
     fn setting(&self, path: &[&str], value: Value) -> (Value, Option<String>) {
+        let (file, managed) = self.user.managed();
+        let forced = path.iter().fold(&managed, |table, key| &table[key]);
+        let by_file = (!forced.is_null() && *forced != value)
+            .then(|| format!("`{} = {forced}` in {}", path.join("."), file.display()));
         let setting = path.iter().rfold(value, |value, key| json!({*key: value}));
         let flag = flags::displacing(self.given, &setting, path).map(str::to_owned);
-        (setting, flag)
+        (setting, by_file.or(flag))
     }
 
-    /// Switches off a feature that could break `rules` unseen by the guard. If a flag of the user's
-    /// switches it back on, the rules are lost.
+    /// Switches off a feature that could break `rules` unseen by the guard. If a flag or the
+    /// managed config switches it back on, the rules are lost.
     fn switch_off(&mut self, path: &[&str], value: Value, rules: &[String]) {
         if !rules.is_empty() {
             let (setting, flag) = self.setting(path, value);

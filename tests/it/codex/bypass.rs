@@ -72,17 +72,6 @@ fn a_launch_is_refused_just_where_the_config_gives_full_access() {
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
-/// Returns a command for Codex under this `managed_config.toml`. It sees a scratch directory as
-/// `/etc`, in a mount namespace of its own.
-#[cfg(target_os = "linux")]
-fn under_managed(rig: &Rig, config: &str) -> Cmd {
-    rig.write("~/etc/codex/managed_config.toml", config);
-    let etc = rig.path("~/etc");
-    rig.command("cp").args(["/etc/passwd", "/etc/hosts"]).arg(&etc).run().success();
-    let script = r#"mount --bind "$0" /etc && exec codex "$@""#;
-    rig.command("unshare").args(["--map-root-user", "--mount", "sh", "-c", script]).arg(etc)
-}
-
 #[cfg(target_os = "linux")]
 #[test]
 #[ignore = "needs the real Codex"]
@@ -104,7 +93,8 @@ fn the_managed_config_counts_above_the_users_config_and_overrides() {
     ] {
         let rig = rig(NO_BYPASS);
         configure(&rig, user);
-        let fault = misjudged(&rig, || under_managed(&rig, managed).args(args.split(' ')), is_open);
+        let fault =
+            misjudged(&rig, || super::under_managed(&rig, managed).args(args.split(' ')), is_open);
         wrong.extend(fault.map(|fault| format!("{managed}|{user}|{args}: {fault}")));
     }
     assert!(wrong.is_empty(), "{wrong:#?}");

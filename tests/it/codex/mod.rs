@@ -27,6 +27,17 @@ fn rig(fields: &str) -> Rig {
     rig
 }
 
+/// Returns a command for Codex under this `managed_config.toml`. It sees a scratch directory as
+/// `/etc`, in a mount namespace of its own.
+#[cfg(target_os = "linux")]
+fn under_managed(rig: &Rig, config: &str) -> testkit::Cmd {
+    rig.write("~/etc/codex/managed_config.toml", config);
+    let etc = rig.path("~/etc");
+    rig.command("cp").args(["/etc/passwd", "/etc/hosts"]).arg(&etc).run().success();
+    let script = r#"mount --bind "$0" /etc && exec codex "$@""#;
+    rig.command("unshare").args(["--map-root-user", "--mount", "sh", "-c", script]).arg(etc)
+}
+
 fn add_to_config(sandbox: &Sandbox, tables: &str) {
     sandbox.write(CONFIG, format!("{}\n{tables}\n", sandbox.read(CONFIG)));
 }

@@ -114,3 +114,25 @@ fn an_agent_that_may_only_read_can_read() {
     searching.stderr_has("agent `reader` is left out");
     assert!(!rig.model.requests().last().unwrap().text().contains("About reader"));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs the real Codex"]
+fn a_managed_config_that_keeps_terminals_or_web_search_on_refuses_the_launch() {
+    let rig = rig("settings: {permissions: {deny: ['Bash(touch:*)', WebSearch]}}");
+    let typing = json!({"cmd": "test -t 0 && mkdir typed", "tty": true});
+    rig.model.on("GO", [Step::tool("exec_command", typing)]);
+    let launch = |managed: &str| super::under_managed(&rig, managed).args(["exec", "GO"]);
+    let is_open = || (rig.exists("typed"), rig.model.last("GO").offers("web_search"));
+    let (terminals, search) = ("features.unified_exec_tty = true", "web_search = 'live'");
+
+    launch(terminals).run().code(2).stderr_has("managed_config.toml").stderr_has("Bash(touch:*)");
+    launch(search).run().code(2).stderr_has("managed_config.toml").stderr_has("WebSearch");
+    assert!(rig.model.requests().is_empty());
+
+    launch("web_search = 'disabled'").run().success();
+    assert_eq!(is_open(), (false, false));
+
+    launch(&format!("{terminals}\n{search}")).env("UMBEL_ALLOW_UNENFORCED", "1").run().success();
+    assert_eq!(is_open(), (true, true));
+}
