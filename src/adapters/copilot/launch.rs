@@ -2,10 +2,10 @@
 
 use super::render::{INSTRUCTIONS, LaunchData};
 use super::settings::{self, ConfigFiles, HOME, HOME_FLAG};
-use super::{PROFILE, events, isolation, servers};
+use super::{Copilot, PROFILE, events, isolation, servers};
 use crate::base::error::Result;
 use crate::harness::kit::args;
-use crate::harness::{Effect, Feature, LaunchContext, LaunchSpec, Losses};
+use crate::harness::{Effect, Feature, Harness, LaunchContext, LaunchSpec, Losses};
 
 pub fn adjust(start: &LaunchContext<'_>, launch: &mut LaunchSpec) -> Result<()> {
     let mut memo: LaunchData = start.recipe.recall();
@@ -25,6 +25,17 @@ pub fn adjust(start: &LaunchContext<'_>, launch: &mut LaunchSpec) -> Result<()> 
             || launch.need_for_hooks(is_used.then(|| data.join("_direct"))?, start.setup.paths);
         if let Some(cause) = cause.or_else(no_data) {
             launch.lose_hooks(&cause, start.recipe.guarded());
+        } else if Copilot.serves_on_socket(&launch.user_args) {
+            // Only an administrator's hooks outlast such a setting. The launch goes on, since the
+            // server may never be asked about those projects.
+            let cause =
+                "this server cannot hold any restriction in a project that switches hooks off";
+            launch.lose_each(
+                Feature::Hooks,
+                Effect::Weakened,
+                cause,
+                places.hook_blockers_elsewhere(),
+            );
         }
         decide_if_hooks_may_allow(&memo, &places, launch);
     }

@@ -1,5 +1,6 @@
 //! Finds Copilot's config, and reads the settings in it that affect the bundle's rules.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -77,6 +78,21 @@ impl<'a> ConfigFiles<'a> {
             Some(is_disabled.then(|| format!("`{key}` in {}", file.display())))
         };
         self.project_settings().find_map(|files| files.iter().find_map(set_in)?)
+    }
+
+    /// Names the settings that stop a plugin's hooks in the folders that the user trusts, and in
+    /// those directly inside them. Trust reaches to any depth, so there may be more.
+    pub fn hook_blockers_elsewhere(&self) -> BTreeSet<String> {
+        let config = self.read(&self.home.join("config.json"));
+        let lists = ["trustedFolders", "trusted_folders"].map(|key| &config[key]);
+        let trusted = lists.into_iter().flat_map(Vec::<PathBuf>::deserialize).flatten();
+        let inputs = self.setup.inputs;
+        let dirs = trusted.flat_map(|dir| inputs.list(&dir).into_iter().flatten().chain([dir]));
+        let blocker = |dir: PathBuf| {
+            let project = self.setup.repository_dirs(Some(dir.into()));
+            Self { setup: self.setup, home: self.home.clone(), project }.hook_blocker()
+        };
+        dirs.filter(|dir| inputs.is_dir(dir)).filter_map(blocker).collect()
     }
 
     /// Names the setting, if any, that starts a session as `--allow-all` does. Copilot takes it only

@@ -254,12 +254,30 @@ mod copilot {
 
     #[test]
     #[ignore = "needs the real Copilot CLI"]
-    fn a_trusted_project_that_switches_hooks_off_is_not_checked() {
+    fn the_launch_names_just_the_projects_that_can_switch_the_check_off() {
+        for (trusted, is_open) in [("blue", true), ("", true), ("red", false)] {
+            let (rig, [red, blue]) = two_projects(SERVER.driver);
+            switch_hooks_off(&rig, "blue");
+            let trust = json!({"trustedFolders": [rig.root.join(trusted)]});
+            rig.write("~/.copilot/config.json", format!("// Copilot writes a comment.\n{trust}"));
+            let (running, port) = SERVER.start(rig.harness().cwd(red));
+
+            let told = (SERVER.turn)(&rig, port, &blue, &try_both(&rig, "blue"));
+
+            assert_eq!(rig.exists(blue.join("blue")), is_open, "{trusted}: {told}");
+            let is_named = running.stderr().contains("blue/.github/copilot/settings.json");
+            assert_eq!(is_named, is_open, "{trusted}: {}", running.stderr());
+        }
+    }
+
+    #[test]
+    #[ignore = "needs the real Copilot CLI"]
+    fn without_a_port_a_project_that_switches_hooks_off_is_refused() {
         let (rig, [red, blue]) = two_projects(SERVER.driver);
         switch_hooks_off(&rig, "blue");
-        let (_running, port) = SERVER.start(rig.harness().cwd(red));
-        (SERVER.turn)(&rig, port, &blue, &try_both(&rig, "blue"));
-        assert!(rig.exists(blue.join("blue")), "it is checked now: correct the docs");
+        let mut editor = Editor::acp(rig.harness().arg("--acp").cwd(&red));
+        assert!(editor.open(&red).is_ok());
+        assert!(editor.open(&blue).unwrap_err().to_string().contains("disableAllHooks"));
     }
 }
 
