@@ -65,21 +65,20 @@ pub fn for_resume(
     if names_mode(user_args) || choice(&by_flags(given, user_args)).is_some() {
         return None;
     }
-    let mode_of = |turn: Option<Value>| turn.unwrap_or_default()["sandbox_policy"]["type"].take();
-    let (key, mut value) = for_new_conversation(user);
-    if args::has_flag(user_args, "--last") {
-        // Codex may choose another conversation than this one, so the guess must only narrow.
-        let turn = user.project_dirs.last().and_then(|dir| history::last_turn_in(dir, &user.home));
-        if key == MODE_KEY && mode_of(turn) == READ_ONLY {
-            value = READ_ONLY.to_owned();
-        }
-    } else if let Some(id) = rest.first().and_then(|word| word.to_str()) {
-        let mode = mode_of(history::last_turn_of(id, &user.home));
-        if mode == READ_ONLY || mode == WORKSPACE {
-            return None;
-        }
+    let is_guess = args::has_flag(user_args, "--last");
+    let turn = match is_guess {
+        true => user.project_dirs.last().and_then(|dir| history::last_turn_in(dir, &user.home)),
+        false => rest.first().and_then(|id| history::last_turn_of(id.to_str()?, &user.home)),
+    };
+    let earlier = turn.unwrap_or_default()["sandbox_policy"]["type"].take();
+    if !is_guess && (earlier == READ_ONLY || earlier == WORKSPACE) {
+        return None;
     }
-    Some((key, value))
+    // A conversation that is not known to have had more may have been read-only, and must not gain
+    // access. A profile stays, since a mode in its place would drop what it denies.
+    let (key, value) = for_new_conversation(user);
+    let may_write = earlier == FULL || earlier == WORKSPACE;
+    Some((key, if may_write || key == PROFILE_KEY { value } else { READ_ONLY.to_owned() }))
 }
 
 /// Returns the sandbox that the config files give. Where that depends on trust that the user has

@@ -1,5 +1,6 @@
 //! Config that switches off Codex's sandbox or its prompts.
 
+use serde_json::json;
 use testkit::{Approval, Cmd, Rig, Step, key};
 
 use super::{CONFIG, pin, rig};
@@ -120,12 +121,17 @@ fn a_resumed_conversation_loses_its_full_access_and_gains_none() {
         (true, "--yolo", READ_ONLY, "resume ID", none),
         (true, "--sandbox=read-only", "", "exec resume ID", none),
         (true, "--sandbox=read-only", "", "exec resume --last", none),
+        (false, "--yolo", "", "exec resume NAME", full),
+        (true, "--yolo", "", "exec resume NAME", none),
+        (true, "--sandbox=read-only", "", "exec resume NAME", none),
     ] {
         // The driver's model would open a dialog about its successor.
         let rig = rig("settings: {model: gpt-scripted}");
         configure(&rig, user);
         let first = rig.harness().args(["exec", earlier, "FIRST"]).run().success();
         let id = first.stderr.lines().find_map(|line| line.strip_prefix("session id: ")).unwrap();
+        let named = json!({"id": id, "thread_name": "NAME", "updated_at": "2026-01-01T00:00:00Z"});
+        rig.write("~/.codex/session_index.jsonl", format!("{named}\n"));
         if is_restricted {
             pin(&rig, &NO_BYPASS.replacen('{', "{model: gpt-scripted, ", 1));
         }
