@@ -5,7 +5,7 @@ use crate::artifact::{Anchor, Rule, RuleOrigin, Scope};
 
 const WILDCARDS: [char; 5] = ['*', '?', '[', ']', '\\'];
 
-/// Holds a rule whose pattern starts with `!`. It narrows only rules before it in its list.
+/// Holds a path rule whose pattern starts with `!`. It narrows only rules before it in its list.
 pub struct Exception<'a> {
     rule: &'a Rule,
     /// What follows the `!`.
@@ -14,7 +14,8 @@ pub struct Exception<'a> {
 
 impl<'a> Exception<'a> {
     pub fn of(rule: &'a Rule) -> Option<Self> {
-        Some(Self { rule, pattern: rule.specifier.as_ref()?.strip_prefix('!')? })
+        let pattern = rule.specifier.as_ref()?.strip_prefix('!')?;
+        matches!(rule.scope(), Scope::Path(_)).then_some(Self { rule, pattern })
     }
 
     /// Reports whether an earlier rule is within its reach, whatever paths the two name.

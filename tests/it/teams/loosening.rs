@@ -43,6 +43,7 @@ fn each_lost_restriction_stops_an_update() {
         ("permissions: {deny: [WebFetch]}", "", "removed deny WebFetch"),
         ("permissions: {deny: [Bash]}", "permissions: {ask: [Bash]}", "removed deny Bash"),
         ("permissions: {ask: [Bash]}", "", "removed ask Bash"),
+        ("permissions: {deny: ['Bash(!make)']}", "", "removed deny Bash(!make)"),
         (
             "permissions: {deny: [Read(a*), Read(!*.md), Read(b*)]}",
             "permissions: {deny: [Read(a*), Read(b*), Read(!*.md)]}",
