@@ -1,4 +1,5 @@
 //! What umbel 0.4.0 wrote: a session database with a log, a build, and a project with an export.
+//! 0.4.1 writes the same build and export byte for byte, so only its database is kept.
 
 use std::path::PathBuf;
 
@@ -6,8 +7,6 @@ use serde_json::{Value, json};
 use testkit::{Sandbox, workspace};
 
 use crate::sandbox;
-
-const SESSION: &str = "sghrpkky";
 
 fn fixture(part: &str) -> PathBuf {
     workspace().join("tests/fixtures/0.4.0").join(part)
@@ -23,13 +22,15 @@ fn denies(sandbox: &Sandbox, args: [&str; 2], command: &str) -> bool {
 
 #[test]
 fn its_session_and_log_open_whole() {
-    let sandbox = sandbox();
-    for name in ["sessions.db", "sessions.db-wal"] {
-        let bytes = std::fs::read(fixture(name)).unwrap();
-        sandbox.write(format!("~/.local/state/umbel/{name}"), bytes);
+    for (release, session) in [("0.4.0", "sghrpkky"), ("0.4.1", "8bkwqe9j")] {
+        let (sandbox, written) = (sandbox(), workspace().join("tests/fixtures").join(release));
+        for name in ["sessions.db", "sessions.db-wal"] {
+            let bytes = std::fs::read(written.join(name)).unwrap();
+            sandbox.write(format!("~/.local/state/umbel/{name}"), bytes);
+        }
+        let log = sandbox.umbel(["log", session]).success();
+        log.stdout_has("Retry uploads").stdout_has("Bash make test").stdout_has("[Read(.env) in");
     }
-    let log = sandbox.umbel(["log", SESSION]).success();
-    log.stdout_has("Retry uploads").stdout_has("Bash make test").stdout_has("[Read(.env) in");
 }
 
 #[test]
