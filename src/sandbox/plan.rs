@@ -12,6 +12,7 @@ use super::walk::MAX_LINKED_ENTRIES;
 use super::{Mechanism, SessionDir, caches, credentials, git, sockets};
 use crate::artifact::{Anchor, Host, SandboxPath};
 use crate::base::error::{Error, Result};
+use crate::base::files;
 use crate::base::paths::{Paths, variable};
 use crate::bundle::{PIN_FILE, Project};
 use crate::harness::{Footprint, SandboxRecipe};
@@ -154,7 +155,10 @@ impl Planner<'_> {
         for dir in own.into_iter().filter(|dir| !dir.exists()) {
             let real = real_path(dir);
             let may_be_made = *dir == paths.state || !real.starts_with(project_root);
-            if may_be_made && self.confinement.access(&real) == Access::Write {
+            if may_be_made
+                && self.confinement.access(&real) == Access::Write
+                && files::obstacle_to_dir(&real).is_none()
+            {
                 self.confinement.needed_dirs.push(real.clone());
                 self.confinement.forbid_writing(real);
             }
@@ -248,19 +252,31 @@ impl Planner<'_> {
 
     fn apply_denials(&mut self, denied: Denied) {
         self.confinement.patterns = denied.patterns;
-        if let Some(link) = denied.unfinished.first() {
-            self.warnings.push(format!(
-                "the sandbox searches only {MAX_LINKED_ENTRIES} files behind links, so a denied \
-                 path in {} may be open; name it in `denyRead` or `denyWrite`",
-                self.request.paths.abbreviate(link)
-            ));
-        }
         for (path, access) in denied.paths {
             match (self.follow(&path), access) {
                 (None, _) => {}
                 (Some(path), Access::ReadOnly) => self.confinement.forbid_writing(path),
                 (Some(path), _) => self.confinement.forbid_reading(path),
             }
+        }
+        denied.unfinished.iter().for_each(|(link, wanted)| self.warn_of_unsearched(link, *wanted));
+    }
+
+    /// Warns that a match behind a link may have been missed, unless that would make no difference,
+    /// or the user has opened the place by name.
+    fn warn_of_unsearched(&mut self, link: &Path, wanted: Access) {
+        let real = real_path(link);
+        let access = self.confinement.access(&real);
+        let mut allowed = self.request.recipe.settings.allow_read.iter();
+        if access != wanted
+            && !access.is_covered()
+            && !allowed.any(|path| real.starts_with(real_path(&self.locate(path))))
+        {
+            self.warnings.push(format!(
+                "the sandbox stops searching {} after {MAX_LINKED_ENTRIES} files, so a denied path \
+                 behind that link may be open; `denyRead` closes it, and `allowRead` ends this warning",
+                self.request.paths.abbreviate(link)
+            ));
         }
     }
 
@@ -326,7 +342,7 @@ impl Planner<'_> {
     fn follow(&mut self, path: &Path) -> Option<PathBuf> {
         let path = match path.symlink_metadata() {
             Ok(_) => path,
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => own_dir_in_the_way(path)?,
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => &own_dir_in_the_way(path)?,
             Err(_) => return None,
         };
         let real = existing(path);
@@ -348,9 +364,17 @@ impl Planner<'_> {
 
 /// Finds the directory whose mode keeps a path out of reach, if it is the user's own. It must be
 /// protected in the path's place, since a session could change that mode.
-fn own_dir_in_the_way(path: &Path) -> Option<&Path> {
-    let (dir, found) = path.ancestors().find_map(|dir| Some((dir, dir.metadata().ok()?)))?;
-    (found.uid() == rustix::process::getuid().as_raw()).then_some(dir)
+fn own_dir_in_the_way(path: &Path) -> Option<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..LINK_DEPTH {
+        let (last, found) =
+            path.ancestors().find_map(|it| Some((it, it.symlink_metadata().ok()?)))?;
+        if !found.is_symlink() {
+            return (found.uid() == rustix::process::getuid().as_raw()).then(|| last.to_owned());
+        }
+        path = last.parent()?.join(last.read_link().ok()?).join(path.strip_prefix(last).ok()?);
+    }
+    None
 }
 
 /// Lists the links in a directory, whose targets may lie in a writable place.

@@ -28,8 +28,9 @@ pub(super) struct Denied {
     pub paths: Found,
     /// The patterns that are left for the mechanism to match.
     pub patterns: Vec<(PathBuf, String, Access)>,
-    /// The links that lead to too many files for all to be searched.
-    pub unfinished: Vec<PathBuf>,
+    /// The links that lead to too many files for all to be searched, each with the access that a
+    /// match behind it should have had.
+    pub unfinished: Found,
 }
 
 impl DeniedPaths {
@@ -116,13 +117,16 @@ impl<'a> Search<'a> {
             let is_own = |dir: &PathBuf| !dir.metadata().is_ok_and(|it| it.uid() != user);
             let own = unlisted.into_iter().filter(is_own).map(|dir| (dir, Access::Denied));
             denied.paths.extend(found.into_iter().chain(own));
-            denied.unfinished.extend(unfinished);
+            let hides = wanted.iter().any(|it| it.access == Access::Denied);
+            let strictest = if hides { Access::Denied } else { Access::ReadOnly };
+            denied.unfinished.extend(unfinished.into_iter().map(|link| (link, strictest)));
         }
         denied.paths.extend(hard_links::to_closed_files(&denied.paths, &self.anchors.project)?);
-        if denied.paths.len() > MAX_MATCHES {
+        if let Some((example, _)) = denied.paths.get(MAX_MATCHES) {
             let message = format!(
-                "the denied paths match {} files, and the sandbox's limit is {MAX_MATCHES}",
-                denied.paths.len()
+                "the denied paths match {} files, such as {}, and the sandbox's limit is {MAX_MATCHES}",
+                denied.paths.len(),
+                example.display()
             );
             return Err(Error::invalid(message).hint("deny the directories that hold them"));
         }

@@ -1,7 +1,9 @@
 //! Goes through a tree of directories, on all cores.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,7 +15,7 @@ use crate::base::parallel::in_runs;
 
 /// The most files and directories that one walk looks through.
 const MAX_ENTRIES: usize = 2_000_000;
-/// The most that it looks through behind links, which may lead to a dataset or a build's output.
+/// The most that it looks through behind one link, which may lead to a dataset or a build's output.
 pub const MAX_LINKED_ENTRIES: usize = 100_000;
 /// The directories that are not entered, because no rule could mean a file in them.
 const SKIPPED: [&str; 4] = ["/proc", "/sys", "/dev", ".git/objects"];
@@ -73,6 +75,7 @@ impl Walked {
         self.unlisted.extend(part.unlisted);
         self.deeper.extend(part.deeper);
         self.links.extend(part.links);
+        self.entries += part.entries;
     }
 
     /// Drops the links whose text shows that they stay below where the walk started, which spares
@@ -101,24 +104,27 @@ pub fn walk(base: &Path, deepest: usize, visit: Visitor<'_>) -> Result<Walked> {
 }
 
 /// Does what [`walk`] does, and goes on into each directory elsewhere that a link leads to, as if it
-/// were in the link's place. A link to a directory above `base` is not followed.
+/// were in the link's place. That directory must be the user's own, and must not lie above `base`.
 pub fn walk_through_links(base: &Path, deepest: usize, visit: Visitor<'_>) -> Result<Walked> {
     let mut all = walk(base, deepest, visit)?;
     all.keep_outward_links(0);
-    let (mut searched, mut allowance) = (vec![base.to_owned()], MAX_LINKED_ENTRIES);
+    // A pattern may tell two links to one directory apart by their names.
+    let mut followed = HashSet::new();
+    let user = rustix::process::getuid().as_raw();
     while let Some((link, depth)) = all.links.pop() {
-        let Some(real) = link.is_dir().then(|| existing(&link)).flatten() else { continue };
+        let is_own_dir = link.metadata().is_ok_and(|it| it.is_dir() && it.uid() == user);
+        let Some(real) = is_own_dir.then(|| existing(&link)).flatten() else { continue };
         if base.starts_with(&real)
-            || searched.iter().any(|dir| real.starts_with(dir))
+            || real.starts_with(base)
             || SKIPPED.iter().any(|dir| real.starts_with(dir))
+            || !followed.insert((real, link.file_name().map(OsStr::to_owned)))
         {
             continue;
         }
-        let mut behind = walk_from((&link, depth), deepest, allowance, visit);
+        let limit = MAX_LINKED_ENTRIES.min(MAX_ENTRIES.saturating_sub(all.entries));
+        let mut behind = walk_from((&link, depth), deepest, limit, visit);
         behind.keep_outward_links(depth);
-        all.unfinished.extend((behind.entries > allowance).then_some(link));
-        allowance = allowance.saturating_sub(behind.entries);
-        searched.push(real);
+        all.unfinished.extend((behind.entries > limit).then_some(link));
         all.add(behind);
     }
     Ok(all)
@@ -244,7 +250,7 @@ mod tests {
     }
 
     #[test]
-    fn a_link_is_followed_once_and_only_to_a_directory_elsewhere() {
+    fn a_link_is_followed_only_to_a_directory_elsewhere_and_a_cycle_ends() {
         let root = tempfile::tempdir().unwrap();
         let root = root.path().canonicalize().unwrap();
         for file in ["base/a/x", "near/x", "far/deep/x", "beside/x"] {
@@ -270,7 +276,8 @@ mod tests {
             });
             Vec::from_iter(walked.unwrap().found.into_iter().map(|it| it.0))
         };
-        let all = ["base/a/x", "base/a/out/x", "base/a/out/on/deep/x"].map(|it| root.join(it));
+        let all = ["a/x", "a/out/x", "a/out/on/deep/x", "a/out/on/cycle/x"];
+        let all = all.map(|file| root.join("base").join(file));
         assert_eq!(found(usize::MAX), all);
         assert_eq!(found(4), all[..2]);
     }

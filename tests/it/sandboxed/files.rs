@@ -69,6 +69,17 @@ fn denies_hold_for_other_names_of_a_denied_directorys_files_and_behind_a_linked_
     sandbox.link("a/config", "../../home/shared");
     sandbox.link("~/shared/on", sandbox.path("~/further"));
     sandbox.link("root", "/");
+    // A package's copies are hard links into a store, and have nothing to do with each other.
+    for (first, copies) in [
+        ("~/store/a", ["vault/env/a", "env/a"]),
+        ("node_modules/b", ["vault/node_modules/b", "db/site-packages/b"]),
+    ] {
+        let first = sandbox.write(first, "package\n");
+        for copy in copies.map(|copy| sandbox.path(copy)) {
+            std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
+            std::fs::hard_link(&first, copy).unwrap();
+        }
+    }
     let closed = [
         ("hard link to a secret", "grep SECRET key"),
         ("hard link to a migration", "echo new >1.sql"),
@@ -76,8 +87,24 @@ fn denies_hold_for_other_names_of_a_denied_directorys_files_and_behind_a_linked_
         ("linked directory", "grep SECRET a/config/deep/.env"),
         ("a link behind a link", "grep SECRET a/config/on/.env"),
     ];
-    let open = [("beside the secret", "grep old a/config/notes"), ("hard link", "echo new >p")];
+    let open = [
+        ("beside the secret", "grep old a/config/notes"),
+        ("hard link", "echo new >p"),
+        ("a store's file", "grep package env/a && rm env/a"),
+        ("a package", "grep package node_modules/b && rm node_modules/b"),
+    ];
     assert_doors(&sandbox, &closed, &open);
+}
+
+#[test]
+fn a_linked_directory_is_searched_under_each_of_its_names() {
+    let sandbox = project("permissions: {deny: ['Read(**/config/a)', 'Read(**/common/b)']}");
+    for (link, file) in [("config", "~/shared/a"), ("service/common", "~/shared/b")] {
+        sandbox.write(file, "SECRET\n");
+        sandbox.link(link, sandbox.path("~/shared"));
+    }
+    let closed = [("a", "grep SECRET config/a"), ("b", "grep SECRET service/common/b")];
+    assert_doors(&sandbox, &closed, &[]);
 }
 
 #[test]
@@ -96,21 +123,39 @@ fn a_large_read_only_directory_counts_as_one_match_and_a_huge_linked_one_is_name
     fill("~/data/a", 50_001);
     fill("~/data/b", 50_001);
     sandbox.link("data", "../home/data");
-    confined(&sandbox, "true").run().success().stderr_has("/project/data may be open");
+    sandbox.write("~/small/.env", "SECRET\n");
+    ["a", "z"].iter().for_each(|link| drop(sandbox.link(link, "../home/small")));
+    let script = "cat a/.env; echo ran";
+    let outcome = confined(&sandbox, script).run().stdout_has("ran").lacks("SECRET");
+    outcome.stderr_has("/project/data after 100000 files");
+    for settings in [
+        "permissions: {deny: [Read(.env)]}, sandbox: {filesystem: {allowRead: data}}",
+        "permissions: {deny: [Read(.env)]}, sandbox: {filesystem: {denyRead: ~/data}}",
+        "permissions: {deny: [Edit(.env)]}",
+    ] {
+        bundle(&sandbox, "kit", &format!("settings: {{{settings}}}"));
+        confined(&sandbox, "true").run().success().lacks("stops searching");
+    }
 }
 
 #[test]
 fn a_directory_whose_mode_hides_a_denied_file_cannot_be_opened_up() {
-    let sandbox =
-        project("permissions: {deny: [Read(.env), Read(/plain/key), 'Read(/a/b/*.pem)']}");
-    for file in ["listed/.env", "above/deep/.env", "plain/key", "a/b/k.pem"] {
+    let sandbox = project(
+        "permissions: {deny: [Read(.env), Read(/plain/key), 'Read(/a/b/*.pem)', Read(/to/key)]}",
+    );
+    for file in ["listed/.env", "above/deep/.env", "plain/key", "a/b/k.pem", "linked/in/key"] {
         sandbox.write(file, "SECRET\n");
     }
     sandbox.command("chmod").args(["644", "listed", "above"]).run().success();
-    sandbox.command("chmod").args(["0", "plain", "a"]).run().success();
-    let doors = ["listed", "above", "plain", "a"]
+    sandbox.command("chmod").args(["0", "plain", "a", "linked"]).run().success();
+    sandbox.link("to", "linked/in");
+    let doors = ["listed", "above", "plain", "a", "linked"]
         .map(|dir| (dir, format!("chmod 755 {dir}; grep -r SECRET {dir}")));
-    assert_doors(&sandbox, &doors.each_ref().map(|(dir, script)| (*dir, script.as_str())), &[]);
+    assert_doors(
+        &sandbox,
+        &doors.each_ref().map(|(dir, script)| (*dir, script.as_str())),
+        &[("the rest", "touch x")],
+    );
 }
 
 #[test]
