@@ -10,15 +10,19 @@ use crate::base::paths::{Paths, variable};
 
 /// The variable that moves each cache, its usual value below the home directory, and the part of
 /// that directory which is the cache.
-const CACHES: [(&str, &str, &str); 7] = [
+const CACHES: [(&str, &str, &str); 8] = [
     ("XDG_CACHE_HOME", ".cache", ""),
     ("npm_config_cache", ".npm", ""),
     ("CARGO_HOME", ".cargo", ""),
     ("GOPATH", "go", "pkg"),
     ("GRADLE_USER_HOME", ".gradle", ""),
     ("BUN_INSTALL_CACHE_DIR", ".bun/install/cache", ""),
+    (PNPM, ".local/share/pnpm", "store"),
     ("YARN_GLOBAL_FOLDER", ".yarn/berry", ""),
 ];
+
+/// pnpm refuses a project that was installed from another store, so its own gets no substitute.
+const PNPM: &str = "PNPM_HOME";
 
 /// The user's settings that lie beside a cache, and must follow it when it is moved.
 const SETTINGS: [&str; 3] = ["config.toml", "gradle.properties", "init.d"];
@@ -48,7 +52,8 @@ pub fn of_project(project: &Path, paths: &Paths, can_layer: bool) -> Vec<Cache> 
         let (dir, substitute) = (real.unwrap_or(dir), private.join(name.to_lowercase()));
         // A cache in the project is writable as it is.
         let is_open = dir.starts_with(project) && !home.starts_with(project);
-        (!is_open).then_some(Cache { dir, is_layered, variable: name, substitute })
+        let is_left = is_open || (name == PNPM && !is_layered);
+        (!is_left).then_some(Cache { dir, is_layered, variable: name, substitute })
     });
     caches.collect()
 }

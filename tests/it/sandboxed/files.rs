@@ -12,13 +12,13 @@ use crate::bundles::bundle;
 fn denies_hold_at_any_depth_through_links_and_renames() {
     let sandbox = project_in(
         crate::awkward_sandbox,
-        "permissions: {deny: [Read(.env), 'Read(*.pem)', 'Read(/vault/**)', 'Edit(/db/migrations/**)']},
+        "permissions: {deny: [Read(.env), 'Read(*.pem)', Read(!cacert.pem), 'Read(/vault/**)', 'Edit(/db/migrations/**)']},
          sandbox: {filesystem: {denyRead: [~/Documents], denyWrite: ['./*.lock'], allowWrite: ~/data}}",
     );
     for file in [".env", "a/b/c/d/e/.env", "a/k.pem", "vault/x", "~/Documents/x", "real-env"] {
         sandbox.write(file, "SECRET\n");
     }
-    for file in ["db/migrations/1.sql", "a.lock", "a/b.lock", "~/data/x"] {
+    for file in ["db/migrations/1.sql", "a/cacert.pem", "a.lock", "a/b.lock", "~/data/x"] {
         sandbox.write(file, "old\n");
     }
     sandbox.link("linked/.env", "../real-env");
@@ -45,6 +45,7 @@ fn denies_hold_at_any_depth_through_links_and_renames() {
         ("allowWrite", "echo new >~/data/x"),
         ("temporary", "touch \"$TMPDIR/x\" && rm \"$(mktemp -p /tmp)\""),
         ("read the read-only", "grep old db/migrations/1.sql"),
+        ("an exception", "grep old a/cacert.pem"),
         ("a blank .env loads", ". ./.env"),
     ];
     assert_doors(&sandbox, &closed, &open);
@@ -327,6 +328,16 @@ fn package_caches_take_writes_that_never_reach_the_real_ones() {
     assert!(!sandbox.exists("~/.cache/pip") && !sandbox.exists("~/.npm"));
     let sessions = sandbox.path("~/.local/state/umbel/sandboxed");
     eventually("the layers are removed", || sessions.read_dir().unwrap().next().is_none());
+}
+
+#[test]
+fn pnpms_store_is_layered_where_it_is_and_never_moved() {
+    let sandbox = project("");
+    let script = "echo \"[$PNPM_HOME]\"; try store touch ~/.local/share/pnpm/store/new";
+    assert_eq!(confined(&sandbox, script).run().stdout, "[]\n");
+    sandbox.write("~/.local/share/pnpm/store/old", "");
+    assert_eq!(confined(&sandbox, script).run().stdout, "[]\nopen: store\n");
+    assert!(!sandbox.exists("~/.local/share/pnpm/store/new"));
 }
 
 #[test]
