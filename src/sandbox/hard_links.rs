@@ -7,9 +7,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::confinement::Access;
+use super::entries::Kind;
 use super::real_paths::{existing, real_path};
 use super::search::Found;
-use super::walk::{Kind, walk};
+use super::walk::walk;
 use crate::base::error::Result;
 
 /// The directories that package managers fill with hard links into their stores.

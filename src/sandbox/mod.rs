@@ -12,10 +12,12 @@ pub mod channel;
 mod confinement;
 mod credentials;
 mod descriptors;
+mod entries;
 mod git;
 mod hard_links;
 mod helper;
 mod inbound;
+mod links;
 #[cfg(target_os = "linux")]
 mod linux;
 mod network;

@@ -1,10 +1,9 @@
 //! Decides what a session may reach. Each step overrides those before it.
 
-use std::io::ErrorKind;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::confinement::{Access, Confinement};
+use super::links::{self, links_in};
 use super::network::Network;
 use super::real_paths::{existing, real_path};
 use super::search::{Denied, DeniedPaths};
@@ -17,9 +16,6 @@ use crate::base::paths::{Paths, variable};
 use crate::bundle::{PIN_FILE, Project};
 use crate::harness::{Footprint, SandboxRecipe};
 use crate::overlay::Overlay;
-
-/// The most links in a row that are followed. The kernel follows no more.
-const LINK_DEPTH: usize = 40;
 
 /// All that a sandbox is planned from.
 pub struct Request<'a> {
@@ -337,48 +333,7 @@ impl Planner<'_> {
         }
     }
 
-    /// Resolves a path that is to be protected, if it exists. It records the links on the way, so
-    /// that a session cannot replace them.
     fn follow(&mut self, path: &Path) -> Option<PathBuf> {
-        let path = match path.symlink_metadata() {
-            Ok(_) => path,
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => &own_dir_in_the_way(path)?,
-            Err(_) => return None,
-        };
-        let real = existing(path);
-        let mut ways = vec![path.to_owned()];
-        for _ in 0..LINK_DEPTH {
-            let Some(way) = ways.pop().filter(|way| Some(way) != real.as_ref()) else { break };
-            for step in way.ancestors() {
-                if let (Ok(target), Some(parent)) = (step.read_link(), step.parent()) {
-                    let link = real_path(parent).join(step.file_name().unwrap_or_default());
-                    if self.confinement.links.insert(link) {
-                        ways.push(parent.join(target));
-                    }
-                }
-            }
-        }
-        real
+        links::follow(path, &mut self.confinement.links)
     }
-}
-
-/// Finds the directory whose mode keeps a path out of reach, if it is the user's own. It must be
-/// protected in the path's place, since a session could change that mode.
-fn own_dir_in_the_way(path: &Path) -> Option<PathBuf> {
-    let mut path = path.to_owned();
-    for _ in 0..LINK_DEPTH {
-        let (last, found) =
-            path.ancestors().find_map(|it| Some((it, it.symlink_metadata().ok()?)))?;
-        if !found.is_symlink() {
-            return (found.uid() == rustix::process::getuid().as_raw()).then(|| last.to_owned());
-        }
-        path = last.parent()?.join(last.read_link().ok()?).join(path.strip_prefix(last).ok()?);
-    }
-    None
-}
-
-/// Lists the links in a directory, whose targets may lie in a writable place.
-fn links_in(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
-    entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_symlink())).map(|it| it.path())
 }

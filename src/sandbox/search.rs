@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
 use super::confinement::Access;
+use super::entries::Kind;
 use super::hard_links;
 use super::real_paths::real_path;
-use super::walk::{Kind, Walked, walk_through_links};
+use super::walk::{Walked, walk_through_links};
 use crate::base::error::{Error, Result};
 use crate::base::paths::Paths;
 use crate::harness::SandboxRecipe;

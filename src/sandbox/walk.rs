@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::entries::{Entry, Kind, for_each_entry};
 use super::real_paths::existing;
 use super::search::Found;
 use crate::base::error::{Error, Result};
@@ -19,37 +20,6 @@ const MAX_ENTRIES: usize = 2_000_000;
 pub const MAX_LINKED_ENTRIES: usize = 100_000;
 /// The directories that are not entered, because no rule could mean a file in them.
 const SKIPPED: [&str; 4] = ["/proc", "/sys", "/dev", ".git/objects"];
-
-/// One name in a directory.
-pub struct Entry<'a> {
-    pub dir: &'a Path,
-    pub name: &'a OsStr,
-    pub inode: u64,
-    pub kind: Kind,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Dir,
-    Link,
-    Other,
-}
-
-impl From<std::fs::FileType> for Kind {
-    fn from(kind: std::fs::FileType) -> Self {
-        match (kind.is_dir(), kind.is_symlink()) {
-            (true, _) => Self::Dir,
-            (_, true) => Self::Link,
-            _ => Self::Other,
-        }
-    }
-}
-
-impl Entry<'_> {
-    pub fn path(&self) -> PathBuf {
-        self.dir.join(self.name)
-    }
-}
 
 /// Looks at an entry and its depth, and says whether to go into it.
 type Visitor<'a> = &'a (dyn Fn(&Entry<'_>, usize, &mut Found) -> bool + Sync);
@@ -170,47 +140,6 @@ fn walk_from(
         in_runs(&level, |dirs| list(dirs, depth)).into_iter().for_each(|part| all.add(part));
     }
     Walked { entries: seen.into_inner(), ..all }
-}
-
-/// Calls `visit` for each entry of a directory. It reads the names where the kernel puts them,
-/// since the standard library's two copies of each would take a third of a walk's time.
-#[cfg(target_os = "linux")]
-fn for_each_entry(dir: &Path, mut visit: impl FnMut(&Entry<'_>)) -> io::Result<()> {
-    use std::os::unix::ffi::OsStrExt;
-
-    use rustix::fs::{FileType, Mode, OFlags, RawDir, open};
-
-    let opened = open(dir, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
-    let mut buffer = [std::mem::MaybeUninit::uninit(); 16 * 1024];
-    let mut entries = RawDir::new(opened, &mut buffer);
-    while let Some(entry) = entries.next().transpose()? {
-        let name = OsStr::from_bytes(entry.file_name().to_bytes());
-        if name == "." || name == ".." {
-            continue;
-        }
-        let kind = match entry.file_type() {
-            FileType::Directory => Kind::Dir,
-            FileType::Symlink => Kind::Link,
-            // Some file systems do not list the types.
-            FileType::Unknown => {
-                dir.join(name).symlink_metadata().map_or(Kind::Other, |it| it.file_type().into())
-            }
-            _ => Kind::Other,
-        };
-        visit(&Entry { dir, name, inode: entry.ino(), kind });
-    }
-    Ok(())
-}
-
-#[cfg(not(target_os = "linux"))]
-fn for_each_entry(dir: &Path, mut visit: impl FnMut(&Entry<'_>)) -> io::Result<()> {
-    use std::os::unix::fs::DirEntryExt;
-
-    for entry in dir.read_dir()?.flatten() {
-        let kind = entry.file_type().map_or(Kind::Other, Kind::from);
-        visit(&Entry { dir, name: &entry.file_name(), inode: entry.ino(), kind });
-    }
-    Ok(())
 }
 
 #[cfg(test)]
