@@ -49,7 +49,7 @@ SECTIONS { .text.hot : { *(
 .text._RNvMs8_NtCs*_3std4pathNtB5_10Components7as_path
 .text._RNvMsB_NtCs*_4core3numm16from_ascii_radix
 .text._RNvMsC_NtCs*_3std2fsNtB5_8DirEntry9file_type
-.text._RNvMsD_NtCs*_4core3numy16from_ascii_radix.2088
+.text._RNvMsD_NtCs*_4core3numy16from_ascii_radix.2102
 .text._RNvMs_NtNtCs*_3std6thread6threadNtB4_6Thread3new
 .text._RNvMs_NtNtCs*_5alloc3ffi5c_strNtB4_7CString19__from_vec_unchecked
 .text._RNvMs_NtNtNtCs*_3std2io8buffered9bufwriterINtB4_9BufWriterNtNtB8_5stdio9StdoutRawE9flush_bufBa_
@@ -81,7 +81,7 @@ SECTIONS { .text.hot : { *(
 .text._RNvNtCs*_3std4path18compare_components
 .text._RNvNtCs*_3std9panicking8set_hook
 .text._RNvNtCs*_4core3fmt5write
-.text._RNvNtCs*_5alloc5boxed14box_new_uninit.2098
+.text._RNvNtCs*_5alloc5boxed14box_new_uninit.2081
 .text._RNvNtNtCs*_10std_detect6detect5cache21detect_and_initialize
 .text._RNvNtNtCs*_3std3sys2fs12canonicalize
 .text._RNvNtNtCs*_3std3sys2fs16symlink_metadata
@@ -110,11 +110,13 @@ SECTIONS { .text.hot : { *(
 .text._RNvNvNtNtNtNtCs*_3std3sys4args4unix3imp15ARGV_INIT_ARRAY12init_wrapper
 .text._RNvXNtNtNtCs*_3std2os4unix7processNtNtB8_7process7CommandNtB2_10CommandExt4exec
 .text._RNvXs0_NtNtCs*_3std2io5stdioNtB5_9StderrRawNtB7_5Write9write_all
-.text._RNvXs0_NtNtCs*_4core3str7patternNtB5_12CharSearcherNtB5_15ReverseSearcher15next_match_back.2078
+.text._RNvXs0_NtNtCs*_4core3str7patternNtB5_12CharSearcherNtB5_15ReverseSearcher15next_match_back.2082
 .text._RNvXs1Y_NtCs*_3std4pathNtB6_9ComponentNtNtCs*_4core3cmp9PartialEq2eq
+.text._RNvXs1Y_NtCs*_3std4pathNtB6_9ComponentNtNtCs*_4core3cmp9PartialEq2eq.2079
 .text._RNvXs1b_NtCs*_3std4pathNtB6_7DisplayNtNtCs*_4core3fmt7Display3fmt
 .text._RNvXs2_NtNtCs*_3std4hash6randomNtB5_13DefaultHasherNtNtCs*_4core4hash6Hasher5write
 .text._RNvXs2_NtNtCs*_4core3str5lossyNtB5_10Utf8ChunksNtNtNtNtB9_4iter6traits8iterator8Iterator4next
+.text._RNvXs2m_NtCs*_3std4pathNtB6_7PathBufINtNtCs*_4core3cmp9PartialEqRNtB6_4PathE2eq
 .text._RNvXs3_NtCs*_4core4bstrNtB5_7ByteStrNtNtB7_3fmt7Display3fmt
 .text._RNvXs3_NtNtNtCs*_3std2io8buffered9bufreaderINtB5_9BufReaderNtNtB9_5stdio8StdinRawENtB9_4Read8read_bufBb_
 .text._RNvXs4_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core5clone5Clone5clone
@@ -137,7 +139,6 @@ SECTIONS { .text.hot : { *(
 .text._RNvXsi_NtNtCs*_3std2io5stdioNtB5_10StdoutLockNtB7_5Write9write_all
 .text._RNvXsj_NtCs*_3std4pathNtB5_10ComponentsNtNtNtNtCs*_4core4iter6traits12double_ended19DoubleEndedIterator9next_back
 .text._RNvXsk_NtCs*_4core3fmtcNtB5_7Display3fmt
-.text._RNvXsl_NtCs*_3std4pathNtB5_10ComponentsNtNtCs*_4core3cmp9PartialEq2eq
 .text._RNvXso_NtNtCs*_3std2io5stdioNtB5_6StderrNtB7_5Write9write_all
 .text._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt.1302
 .text._RNvXss_NtNtCs*_3std2io5stdioNtB5_10StderrLockNtB7_5Write9write_all
@@ -226,6 +227,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN11toml_parser7decoder6string15basic_unescaped17h*
 .text._ZN11toml_parser7decoder6string19decode_basic_string17h*
 .text._ZN11toml_writer6string16write_toml_value17h*
+.text._ZN123_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..iter..traits..collect..FromIterator$LT$$LP$K$C$V$RP$$GT$$GT$9from_iter17h*
 .text._ZN123_$LT$serde_json..map..Map$LT$alloc..string..String$C$serde_json..value..Value$GT$$u20$as$u20$serde_core..ser..Serialize$GT$9serialize17h*
 .text._ZN124_$LT$serde_json..map..Map$LT$alloc..string..String$C$serde_json..value..Value$GT$$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h*
 .text._ZN12brush_parser3ast4Word13with_location17h*
@@ -321,10 +323,10 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr41drop_in_place$LT$rusqlite..Connection$GT$17h*
 .text._ZN4core3ptr42drop_in_place$LT$fs_err..errors..Error$GT$17h*
 .text._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h*
-.text._ZN4core3ptr42drop_in_place$LT$umbel..document..Node$GT$17h*
 .text._ZN4core3ptr42drop_in_place$LT$umbel..policy..Policy$GT$17h*
 .text._ZN4core3ptr433drop_in_place$LT$core..iter..adapters..flatten..FlatMap$LT$core..iter..adapters..flatten..FlatMap$LT$alloc..vec..into_iter..IntoIter$LT$std..path..PathBuf$GT$$C$$u5b$std..path..PathBuf$u3b$$u20$4$u5d$$C$umbel..adapters..opencode..setup..Sources..code..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$alloc..vec..Vec$LT$umbel..harness..native_setup..Ambient$GT$$C$umbel..adapters..opencode..setup..Sources..code..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr436drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..map..Map$LT$core..iter..adapters..flatten..FlatMap$LT$core..slice..iter..Iter$LT$std..path..PathBuf$GT$$C$$u5b$std..path..PathBuf$u3b$$u20$2$u5d$$C$umbel..adapters..copilot..settings..ConfigFiles..project_settings..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$umbel..adapters..copilot..settings..ConfigFiles..project_settings..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr43drop_in_place$LT$umbel..document..Field$GT$17h*
 .text._ZN4core3ptr43drop_in_place$LT$umbel..document..Value$GT$17h*
 .text._ZN4core3ptr44drop_in_place$LT$brush_parser..ast..Word$GT$17h*
 .text._ZN4core3ptr44drop_in_place$LT$umbel..overlay..Overlay$GT$17h*
@@ -350,9 +352,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr51drop_in_place$LT$umbel..harness..event..Verdict$GT$17h*
 .text._ZN4core3ptr51drop_in_place$LT$umbel..harness..loss..Accepted$GT$17h*
 .text._ZN4core3ptr51drop_in_place$LT$umbel..session..record..Status$GT$17h*
-.text._ZN4core3ptr52drop_in_place$LT$$u5b$umbel..document..Node$u5d$$GT$17h*
 .text._ZN4core3ptr52drop_in_place$LT$umbel..session..record..Session$GT$17h*
-.text._ZN4core3ptr53drop_in_place$LT$$u5b$umbel..document..Field$u5d$$GT$17h*
 .text._ZN4core3ptr53drop_in_place$LT$brush_parser..source..SourceSpan$GT$17h*
 .text._ZN4core3ptr53drop_in_place$LT$umbel..build..record..ReadyBuild$GT$17h*
 .text._ZN4core3ptr54drop_in_place$LT$umbel..policy..shell..walk..Shell$GT$17h*
@@ -409,7 +409,6 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core4hash11BuildHasher8hash_one17h*
 .text._ZN4core4iter6traits8iterator8Iterator3nth17h*
 .text._ZN4core4iter6traits8iterator8Iterator7collect17h*
-.text._ZN4core4iter6traits8iterator8Iterator8find_map5check28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN4core4iter8adapters11try_process17h*
 .text._ZN4core4iter8adapters3map12map_try_fold28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN4core4iter8adapters3map8map_fold28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -475,6 +474,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN5umbel4base4lock9exclusive17h*
 .text._ZN5umbel4base5files10check_size17h*
 .text._ZN5umbel4base5files11link_atomic17h*
+.text._ZN5umbel4base5files15obstacle_to_dir17h*
 .text._ZN5umbel4base5files15read_text_up_to17h*
 .text._ZN5umbel4base5files18create_private_dir17h*
 .text._ZN5umbel4base5files9open_with17h*
@@ -513,6 +513,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN5umbel6launch5outer19restore_environment17h*
 .text._ZN5umbel6launch5start51_$LT$impl$u20$umbel..launch..launcher..Launcher$GT$13begin_session17h*
 .text._ZN5umbel6launch5start51_$LT$impl$u20$umbel..launch..launcher..Launcher$GT$5start17h*
+.text._ZN5umbel6launch5start51_$LT$impl$u20$umbel..launch..launcher..Launcher$GT$5start28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN5umbel6launch6binary11fingerprint17h*
 .text._ZN5umbel6launch6binary12path_entries17h*
 .text._ZN5umbel6launch6binary15running_program17h*
@@ -522,7 +523,6 @@ SECTIONS { .text.hot : { *(
 .text._ZN5umbel6launch7prepare51_$LT$impl$u20$umbel..launch..launcher..Launcher$GT$9mark_used17h*
 .text._ZN5umbel6launch7process10Invocation14passes_through17h*
 .text._ZN5umbel6launch7process10Invocation3new17h*
-.text._ZN5umbel6launch7process7Process14write_overlays17h*
 .text._ZN5umbel6launch7process7Process4exec17h*
 .text._ZN5umbel6launch7process7Process7bundled17h*
 .text._ZN5umbel6launch7process7Process7vanilla17h*
@@ -640,6 +640,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN5umbel7harness9following46_$LT$impl$u20$umbel..harness..plan..Recipe$GT$25downgrade_followed_losses17h*
 .text._ZN5umbel7overlay10write_back10write_back17h*
 .text._ZN5umbel7overlay10write_back19write_back_recorded17h*
+.text._ZN5umbel7overlay4sync4sync17h*
 .text._ZN5umbel7overlay7Overlay3add17h*
 .text._ZN5umbel7session11environment14unclaimed_lich17h*
 .text._ZN5umbel7session11environment6export17h*
@@ -654,9 +655,11 @@ SECTIONS { .text.hot : { *(
 .text._ZN5umbel7session5begin10Unrecorded6record17h*
 .text._ZN5umbel7session5begin6new_id17h*
 .text._ZN5umbel7session5begin8describe17h*
+.text._ZN5umbel7session5store5sweep17h*
 .text._ZN5umbel7session5store6encode17h*
 .text._ZN5umbel7session5store6insert17h*
 .text._ZN5umbel7session5store6select17h*
+.text._ZN5umbel7session5store6settle17h*
 .text._ZN5umbel7session6record7Session3new17h*
 .text._ZN5umbel7session6report6Report9with_tool17h*
 .text._ZN5umbel7session7deliver10deliver_to17h*
@@ -691,6 +694,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN5umbel8adapters5codex5hooks5table17h*
 .text._ZN5umbel8adapters5codex6config10UserConfig4read17h*
 .text._ZN5umbel8adapters5codex6config11wants_hooks17h*
+.text._ZN5umbel8adapters5codex6config5parse17h*
 .text._ZN5umbel8adapters5codex6launch6adjust17h*
 .text._ZN5umbel8adapters5codex6launch7Builder10switch_off17h*
 .text._ZN5umbel8adapters5codex6launch7Builder6refuse17h*
@@ -734,7 +738,6 @@ SECTIONS { .text.hot : { *(
 .text._ZN5umbel8artifact8template1_93_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$umbel..artifact..template..Template$GT$11deserialize17h*
 .text._ZN5umbel8artifact8template8Template10as_literal17h*
 .text._ZN5umbel8artifact8template8Template6expand28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN5umbel8document4Node6others17h*
 .text._ZN5umbel8document4Node7to_json17h*
 .text._ZN5umbel8document4json10parse_json17h*
 .text._ZN5umbel8document4json11pretty_json17h*
@@ -778,7 +781,6 @@ SECTIONS { .text.hot : { *(
 .text._ZN72_$LT$alloc..string..String$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
 .text._ZN72_$LT$serde_json..error..JsonUnexpected$u20$as$u20$core..fmt..Display$GT$3fmt17h*
 .text._ZN72_$LT$umbel..policy..shell..walk..Shell$u20$as$u20$core..clone..Clone$GT$5clone17h*
-.text._ZN73_$LT$alloc..string..String$u20$as$u20$serde_json..value..index..Index$GT$10index_into17h*
 .text._ZN73_$LT$indexmap..inner..Core$LT$K$C$V$GT$$u20$as$u20$core..clone..Clone$GT$10clone_from17h*
 .text._ZN73_$LT$umbel..adapters..codex..Codex$u20$as$u20$umbel..harness..Harness$GT$14passes_through17h*
 .text._ZN73_$LT$umbel..adapters..codex..Codex$u20$as$u20$umbel..harness..Harness$GT$16serves_on_socket17h*
@@ -896,7 +898,6 @@ SECTIONS { .text.hot : { *(
 .text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_seq17h*
 .text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h*
 .text._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$12contains_key17h*
 .text._ZN9hashbrown3raw13RawTableInner22fallible_with_capacity17h*
 .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h*
 .text.addToSavepointBitvecs
@@ -912,6 +913,7 @@ SECTIONS { .text.hot : { *(
 .text.applyAffinity
 .text.autoIncBegin
 .text.balance
+.text.balance_nonroot
 .text.bindText
 .text.btreeBeginTrans
 .text.btreeComputeFreeSpace
@@ -929,7 +931,9 @@ SECTIONS { .text.hot : { *(
 .text.btreeParseCellPtr
 .text.btreeParseCellPtrIndex
 .text.btreeReleaseAllCursorPages
+.text.cachedCellSize
 .text.callFinaliser
+.text.cellSizePtrNoPayload
 .text.cellSizePtrTableLeaf
 .text.clearSelect
 .text.closeCursorsInFrame
@@ -946,6 +950,7 @@ SECTIONS { .text.hot : { *(
 .text.columnMem
 .text.columnName
 .text.columnTypeImpl
+.text.computeCellSize
 .text.computeIndexAffStr
 .text.computeLimitRegisters
 .text.connectionIsBusy
@@ -963,6 +968,7 @@ SECTIONS { .text.hot : { *(
 .text.dropCell
 .text.estLog
 .text.estimateIndexWidth
+.text.existsToJoin
 .text.exprAnalyze
 .text.exprDup
 .text.exprIdxCover
@@ -972,6 +978,7 @@ SECTIONS { .text.hot : { *(
 .text.exprNodeCanReturnSubtype
 .text.exprNodeIsConstant
 .text.exprRefToSrcList
+.text.exprSelectUsage
 .text.fileHasMoved
 .text.fillInUnixFile
 .text.finalizeAggFunctions
@@ -981,6 +988,8 @@ SECTIONS { .text.hot : { *(
 .text.fixSelectCb
 .text.freeEphemeralFunction
 .text.freeP4
+.text.freePage
+.text.freePage2
 .text.freeSpace
 .text.freeTempSpace
 .text.functionDestroy.isra.0
@@ -1004,6 +1013,7 @@ SECTIONS { .text.hot : { *(
 .text.minMaxValueFinalize
 .text.moveToChild
 .text.moveToLeftmost
+.text.moveToParent
 .text.moveToRightmost
 .text.moveToRoot
 .text.newDatabase
@@ -1011,6 +1021,9 @@ SECTIONS { .text.hot : { *(
 .text.numberOfCachePages
 .text.openDatabase
 .text.out2Prerelease.isra.0
+.text.pageFindSlot
+.text.pageFreeArray
+.text.pageInsertArray
 .text.pagerExclusiveLock
 .text.pagerFixMaplimit
 .text.pagerFlushOnCommit
@@ -1112,6 +1125,7 @@ SECTIONS { .text.hot : { *(
 .text.sqlite3BtreeCommitPhaseOne
 .text.sqlite3BtreeCommitPhaseTwo
 .text.sqlite3BtreeCursor
+.text.sqlite3BtreeDelete
 .text.sqlite3BtreeEnter
 .text.sqlite3BtreeEnterAll
 .text.sqlite3BtreeFirst
@@ -1158,6 +1172,7 @@ SECTIONS { .text.hot : { *(
 .text.sqlite3DbStrNDup
 .text.sqlite3DefaultRowEst
 .text.sqlite3DeleteColumnNames
+.text.sqlite3DeleteFrom.constprop.0
 .text.sqlite3DeleteTable
 .text.sqlite3Dequote
 .text.sqlite3DequoteToken
@@ -1170,6 +1185,7 @@ SECTIONS { .text.hot : { *(
 .text.sqlite3ExprAlloc
 .text.sqlite3ExprAnalyzeAggList
 .text.sqlite3ExprAnalyzeAggregates
+.text.sqlite3ExprAnd
 .text.sqlite3ExprAssignVarNumber
 .text.sqlite3ExprAttachSubtrees
 .text.sqlite3ExprCanBeNull
@@ -1192,6 +1208,7 @@ SECTIONS { .text.hot : { *(
 .text.sqlite3ExprDup
 .text.sqlite3ExprFunction
 .text.sqlite3ExprIfFalse
+.text.sqlite3ExprIfTrue
 .text.sqlite3ExprInt32
 .text.sqlite3ExprIsInteger
 .text.sqlite3ExprIsVector
@@ -1278,6 +1295,7 @@ SECTIONS { .text.hot : { *(
 .text.sqlite3MemRealloc
 .text.sqlite3MemRoundup
 .text.sqlite3MemSize
+.text.sqlite3MultiWrite
 .text.sqlite3MutexAlloc
 .text.sqlite3MutexInit
 .text.sqlite3NameFromToken
@@ -1295,6 +1313,8 @@ SECTIONS { .text.hot : { *(
 .text.sqlite3OsWrite
 .text.sqlite3PExpr
 .text.sqlite3PExprAddSelect
+.text.sqlite3PExprIs
+.text.sqlite3PExprIsNull
 .text.sqlite3PagerClose.isra.0
 .text.sqlite3PagerCommitPhaseOne
 .text.sqlite3PagerGet
@@ -1346,6 +1366,7 @@ SECTIONS { .text.hot : { *(
 .text.sqlite3SelectNew
 .text.sqlite3SelectPopWith
 .text.sqlite3SelectPrep
+.text.sqlite3SelectWalkFail
 .text.sqlite3SelectWalkNoop
 .text.sqlite3SetTextEncoding
 .text.sqlite3ShadowTableName
@@ -1368,6 +1389,7 @@ SECTIONS { .text.hot : { *(
 .text.sqlite3TableColumnAffinity
 .text.sqlite3TableColumnToIndex
 .text.sqlite3TableColumnToStorage
+.text.sqlite3TableLock
 .text.sqlite3TransferBindings
 .text.sqlite3TriggerColmask
 .text.sqlite3TriggersExist
@@ -1442,6 +1464,7 @@ SECTIONS { .text.hot : { *(
 .text.sqlite3VdbeSwap
 .text.sqlite3VdbeTransferError
 .text.sqlite3VdbeUsesBtree
+.text.sqlite3VectorFieldSubexpr
 .text.sqlite3ViewGetColumnNames
 .text.sqlite3VtabUnlockList
 .text.sqlite3WalClose
@@ -1564,11 +1587,13 @@ SECTIONS { .text.hot : { *(
 .text.unixWrite
 .text.unlockBtreeIfUnused
 .text.updateAccumulator
+.text.updateRangeAffinityStr
 .text.valueToText
 .text.vdbeChangeP4Full
 .text.vdbeFreeOpArray
 .text.vdbeMemAddTerminator
 .text.vdbeMemClear
+.text.vdbeRecordCompareInt
 .text.vdbeRecordCompareString
 .text.vdbeSafetyNotNull
 .text.vdbeUnbind
@@ -1595,6 +1620,7 @@ SECTIONS { .text.hot : { *(
 .text.walWriteOneFrame
 .text.walWriteToLog
 .text.whereClauseInsert
+.text.whereExprIsReady.isra.0
 .text.whereInfoFree
 .text.whereInterstageHeuristic
 .text.whereLoopAddBtree
@@ -1624,16 +1650,19 @@ SECTIONS { .text.hot : { *(
 .text._RNvNvMs0_NtNtNtCs*_3std3sys6thread4unixNtB7_6Thread3new12thread_start
 .text._RNvNvNtNtNtNtCs*_3std3sys12thread_local5guard3key6enable3run
 .text._RNvXNtNtCs*_3std6thread9spawnhookNtB2_10SpawnHooksNtNtNtCs*_4core3ops4drop4Drop4drop
+.text._RNvXs2i_NtCs*_3std4pathNtB6_7PathBufINtNtCs*_4core3cmp9PartialEqNtB6_4PathE2eq
 .text._RNvXsu_NtNtCs*_4core3fmt3nummNtB7_8LowerHex3fmt
 .text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
-.text._ZN115_$LT$core..iter..adapters..take_while..TakeWhile$LT$I$C$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h*
 .text._ZN4core3ptr143drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$std..path..PathBuf$C$alloc..vec..Vec$LT$umbel..sandbox..search..Wanted$GT$$GT$$GT$17h*
+.text._ZN4core3ptr145drop_in_place$LT$std..thread..lifecycle..Packet$LT$core..result..Result$LT$umbel..sandbox..search..Denied$C$umbel..base..error..Error$GT$$GT$$GT$17h*
+.text._ZN4core3ptr148drop_in_place$LT$std..collections..hash..set..HashSet$LT$$LP$std..path..PathBuf$C$core..option..Option$LT$std..ffi..os_str..OsString$GT$$RP$$GT$$GT$17h*
 .text._ZN4core3ptr219drop_in_place$LT$core..iter..adapters..flatten..FlatMap$LT$core..option..Iter$LT$umbel..sandbox..git..Repository$GT$$C$alloc..vec..Vec$LT$std..path..PathBuf$GT$$C$umbel..sandbox..git..Repository..what_runs_later$GT$$GT$17h*
-.text._ZN4core3ptr324drop_in_place$LT$std..thread..lifecycle..Packet$LT$core..result..Result$LT$$LP$alloc..vec..Vec$LT$$LP$std..path..PathBuf$C$umbel..sandbox..confinement..Access$RP$$GT$$C$alloc..vec..Vec$LT$$LP$std..path..PathBuf$C$alloc..string..String$C$umbel..sandbox..confinement..Access$RP$$GT$$RP$$C$umbel..base..error..Error$GT$$GT$$GT$17h*
-.text._ZN4core3ptr415drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$core..result..Result$LT$$LP$alloc..vec..Vec$LT$$LP$std..path..PathBuf$C$umbel..sandbox..confinement..Access$RP$$GT$$C$alloc..vec..Vec$LT$$LP$std..path..PathBuf$C$alloc..string..String$C$umbel..sandbox..confinement..Access$RP$$GT$$RP$$C$umbel..base..error..Error$GT$$C$alloc..boxed..Box$LT$dyn$u20$core..any..Any$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr442drop_in_place$LT$core..iter..adapters..chain..Chain$LT$alloc..vec..into_iter..IntoIter$LT$$LP$std..path..PathBuf$C$umbel..sandbox..confinement..Access$RP$$GT$$C$core..iter..adapters..map..Map$LT$core..iter..adapters..filter..Filter$LT$alloc..vec..into_iter..IntoIter$LT$std..path..PathBuf$GT$$C$umbel..sandbox..search..Search..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$umbel..sandbox..search..Search..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr44drop_in_place$LT$umbel..sandbox..Sandbox$GT$17h*
 .text._ZN4core3ptr46drop_in_place$LT$umbel..base..error..Error$GT$17h*
+.text._ZN4core3ptr492drop_in_place$LT$core..iter..adapters..filter..Filter$LT$core..iter..adapters..filter..Filter$LT$core..iter..adapters..flatten..FlatMap$LT$core..slice..iter..Iter$LT$$LP$$RF$str$C$$RF$str$RP$$GT$$C$alloc..vec..Vec$LT$std..path..PathBuf$GT$$C$umbel..sandbox..credentials..moved_stores..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$umbel..sandbox..credentials..moved_stores..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$umbel..sandbox..plan..Planner..hide_credentials_and_sockets..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+.text._ZN4core3ptr49drop_in_place$LT$umbel..sandbox..walk..Walked$GT$17h*
 .text._ZN4core3ptr508drop_in_place$LT$core..iter..adapters..filter..Filter$LT$core..iter..adapters..filter_map..FilterMap$LT$core..iter..adapters..chain..Chain$LT$core..iter..adapters..chain..Chain$LT$core..array..iter..IntoIter$LT$std..path..PathBuf$C$2_usize$GT$$C$core..array..iter..IntoIter$LT$std..path..PathBuf$C$1_usize$GT$$GT$$C$core..option..IntoIter$LT$std..path..PathBuf$GT$$GT$$C$umbel..sandbox..sockets..outside..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$umbel..sandbox..sockets..outside..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr51drop_in_place$LT$landlock..errors..RulesetError$GT$17h*
 .text._ZN4core3ptr52drop_in_place$LT$umbel..launch..process..Process$GT$17h*
@@ -1667,18 +1696,25 @@ SECTIONS { .text.hot : { *(
 .text._ZN5umbel6bundle7project7Project10repository17h*
 .text._ZN5umbel6launch6binary8own_path17h*
 .text._ZN5umbel7harness9footprint9Footprint6in_dir17h*
+.text._ZN5umbel7sandbox10hard_links15linked_by_inode28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN5umbel7sandbox10real_paths8existing17h*
 .text._ZN5umbel7sandbox10real_paths9real_path17h*
 .text._ZN5umbel7sandbox11confinement11Confinement14forbid_writing17h*
 .text._ZN5umbel7sandbox11confinement11Confinement5below17h*
 .text._ZN5umbel7sandbox11confinement11Confinement6access17h*
+.text._ZN5umbel7sandbox11credentials8named_by17h*
 .text._ZN5umbel7sandbox11session_dir10SessionDir5paths17h*
 .text._ZN5umbel7sandbox3git10Repository2at17h*
 .text._ZN5umbel7sandbox3git10Repository6around17h*
 .text._ZN5umbel7sandbox4plan4plan17h*
 .text._ZN5umbel7sandbox4plan7Planner11open_needed17h*
 .text._ZN5umbel7sandbox4plan7Planner6follow17h*
+.text._ZN5umbel7sandbox4walk4walk17h*
+.text._ZN5umbel7sandbox4walk6Walked18keep_outward_links17h*
+.text._ZN5umbel7sandbox4walk6Walked3add17h*
+.text._ZN5umbel7sandbox4walk9walk_from17h*
 .text._ZN5umbel7sandbox6caches11private_dir17h*
+.text._ZN5umbel7sandbox6search6Search10find_below28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN5umbel7sandbox6search6Search3run17h*
 .text._ZN5umbel7sandbox9Mechanism6detect17h*
 .text._ZN5umbel8adapters11claude_code6launch12replace_file17h*
@@ -1717,6 +1753,7 @@ SECTIONS { .text.hot : { *(
 .text._RNvNtNtNtNtCs*_3std3sys2fs4unix15remove_dir_impl24remove_dir_all_recursive
 .text._RNvNtNtNtNtCs*_3std3sys2io5error4unix17decode_error_kind
 .text._RNvNvNtCs*_3std2fs14read_to_string5inner
+.text._RNvXs1c_NtCs*_3std4pathNtB6_4PathNtNtCs*_4core3cmp9PartialEq2eq
 .text._RNvXs1i_NtCs*_4core3fmtReNtB6_7Display3fmtCs*_14rustc_demangle
 .text._RNvXs2_NtNtCs*_4core3num7dec2fltdNtNtNtB9_3str6traits7FromStr8from_str
 .text._RNvXsP_NtCs*_5alloc6stringNtB5_6StringINtNtCs*_4core7convert4FromINtNtB7_6borrow3CoweEE4from
@@ -1781,7 +1818,6 @@ SECTIONS { .text.hot : { *(
 .text._ZN11toml_parser6parser8document20on_inline_table_open17h*
 .text._ZN120_$LT$std..collections..hash..set..HashSet$LT$T$C$S$GT$$u20$as$u20$core..iter..traits..collect..FromIterator$LT$T$GT$$GT$9from_iter17h*
 .text._ZN121_$LT$clap_builder..builder..command..Command$u20$as$u20$core..ops..index..Index$LT$$RF$clap_builder..util..id..Id$GT$$GT$5index17h*
-.text._ZN123_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..iter..traits..collect..FromIterator$LT$$LP$K$C$V$RP$$GT$$GT$9from_iter17h*
 .text._ZN125_$LT$alloc..collections..btree..map..ExtractIf$LT$K$C$V$C$R$C$F$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text._ZN126_$LT$clap_builder..builder..value_parser..BoolValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
 .text._ZN128_$LT$clap_builder..builder..value_parser..StringValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
@@ -1981,6 +2017,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr168drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr170drop_in_place$LT$alloc..collections..btree..map..IntoIter$LT$$LP$alloc..string..String$C$alloc..vec..Vec$LT$u8$GT$$RP$$C$alloc..vec..Vec$LT$std..path..PathBuf$GT$$GT$$GT$17h*
 .text._ZN4core3ptr171drop_in_place$LT$$LP$core..option..Option$LT$granit_parser..parser..YamlVersion$GT$$C$alloc..collections..btree..set..BTreeSet$LT$alloc..borrow..Cow$LT$str$GT$$GT$$RP$$GT$17h*
+.text._ZN4core3ptr173drop_in_place$LT$core..cell..RefCell$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$alloc..rc..Rc$LT$umbel..harness..export..JsonFile$GT$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr175drop_in_place$LT$$u5b$core..result..Result$LT$$LP$$LP$std..path..PathBuf$C$alloc..string..String$RP$$C$umbel..bundle..deps..Source$RP$$C$umbel..base..error..Error$GT$$u5d$$GT$17h*
 .text._ZN4core3ptr178drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$core..option..Option$LT$clap_builder..builder..styled_str..StyledStr$GT$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr181drop_in_place$LT$std..thread..lifecycle..Packet$LT$alloc..vec..Vec$LT$$LP$usize$C$core..result..Result$LT$umbel..artifact..tree..Tree$C$umbel..base..error..Error$GT$$RP$$GT$$GT$$GT$17h*
@@ -2013,6 +2050,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr422drop_in_place$LT$core..iter..adapters..filter_map..FilterMap$LT$core..iter..adapters..zip..Zip$LT$core..slice..iter..Iter$LT$$LP$$RF$alloc..string..String$C$$RF$std..path..Path$C$$RF$umbel..artifact..tree..File$RP$$GT$$C$alloc..vec..into_iter..IntoIter$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$std..path..PathBuf$RP$$GT$$GT$$GT$$C$umbel..bundle..references..paths_out_of_reach..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr42drop_in_place$LT$umbel..bundle..Bundle$GT$17h*
 .text._ZN4core3ptr42drop_in_place$LT$umbel..bundle..Origin$GT$17h*
+.text._ZN4core3ptr42drop_in_place$LT$umbel..document..Node$GT$17h*
 .text._ZN4core3ptr44drop_in_place$LT$walkdir..walk..IntoIter$GT$17h*
 .text._ZN4core3ptr46drop_in_place$LT$umbel..artifact..Artifact$GT$17h*
 .text._ZN4core3ptr47drop_in_place$LT$umbel..harness..plan..Plan$GT$17h*
@@ -2130,6 +2168,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3str7pattern14TwoWaySearcher9next_back17h*
 .text._ZN4core3str7pattern7Pattern15strip_prefix_of17h*
 .text._ZN4core4iter6traits12double_ended19DoubleEndedIterator9try_rfold17h*
+.text._ZN4core4iter6traits8iterator8Iterator8find_map5check28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN4core4iter6traits8iterator8Iterator8for_each4call28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN4core4iter6traits8iterator8Iterator8try_fold17h*
 .text._ZN4core4iter8adapters10filter_map15filter_map_fold28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -2142,7 +2181,6 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core5slice4sort6shared9smallsort19bidirectional_merge17h*
 .text._ZN4core5slice5ascii30_$LT$impl$u20$$u5b$u8$u5d$$GT$27eq_ignore_ascii_case_chunks17h*
 .text._ZN4core6option15Option$LT$T$GT$6map_or17h*
-.text._ZN4core6option15Option$LT$T$GT$7or_else17h*
 .text._ZN4toml2de6parser12inline_table15on_inline_table17h*
 .text._ZN4toml2de6parser12inline_table5State12finish_value17h*
 .text._ZN4toml2de6parser5array8on_array17h*
@@ -2173,8 +2211,8 @@ SECTIONS { .text.hot : { *(
 .text._ZN5umbel3cli8commands7sources6export16refuse_conflicts17h*
 .text._ZN5umbel3cli8commands7sources6export17settle_unenforced17h*
 .text._ZN5umbel3cli8commands7sources6export3run17h*
+.text._ZN5umbel3cli8commands7sources6export3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN5umbel3cli8commands7sources6export5check17h*
-.text._ZN5umbel3cli8commands7sources6export6render17h*
 .text._ZN5umbel3cli8commands7sources6export7approve17h*
 .text._ZN5umbel4base5files13write_private17h*
 .text._ZN5umbel4base5files6remove17h*
@@ -2284,6 +2322,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN5umbel7convert6export6blocks9digest_of17h*
 .text._ZN5umbel7convert6export6blocks9stray_key17h*
 .text._ZN5umbel7convert6export6intact6Intact4find17h*
+.text._ZN5umbel7convert6export6render6render17h*
 .text._ZN5umbel7convert6export6render6render28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN5umbel7convert6export7changes48_$LT$impl$u20$umbel..convert..export..Export$GT$7changes17h*
 .text._ZN5umbel7convert6export7changes48_$LT$impl$u20$umbel..convert..export..Export$GT$7changes28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -2345,6 +2384,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN5umbel7harness6export11ProjectPlan3put17h*
 .text._ZN5umbel7harness6export11ProjectView10unreadable17h*
 .text._ZN5umbel7harness6export11ProjectView12own_settings17h*
+.text._ZN5umbel7harness6export11ProjectView9json_file17h*
 .text._ZN5umbel7harness6export8Exporter17enforce_no_bypass17h*
 .text._ZN5umbel7harness7Harness8prefixes17h*
 .text._ZN5umbel7harness7compile10Renderable24account_for_restrictions17h*
@@ -2365,7 +2405,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN5umbel7harness8dispatch8Dispatch6add_to17h*
 .text._ZN5umbel7harness8exported7digests28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN5umbel7harness9following6Fitted3new17h*
-.text._ZN5umbel8adapters11claude_code10exceptions8Relative2of17h*
+.text._ZN5umbel8adapters11claude_code10exceptions9path_rule17h*
 .text._ZN5umbel8adapters11claude_code5rules6native17h*
 .text._ZN5umbel8adapters11claude_code6export103_$LT$impl$u20$umbel..harness..export..Exporter$u20$for$u20$umbel..adapters..claude_code..ClaudeCode$GT$17enforce_tool_list17h*
 .text._ZN5umbel8adapters11claude_code6export103_$LT$impl$u20$umbel..harness..export..Exporter$u20$for$u20$umbel..adapters..claude_code..ClaudeCode$GT$6render17h*
