@@ -53,6 +53,7 @@ pub enum Mechanism {
     Namespaces,
     /// Landlock, for a Linux that forbids user namespaces. It cannot protect a path inside a
     /// writable directory.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     Landlock {
         closes_sockets: bool,
     },
@@ -124,7 +125,7 @@ impl Sandbox {
             _ => Vec::new(),
         };
         if let Some((last, fix)) = unenforced.last_mut().zip(mechanism.fix()) {
-            *last += &format!("; {fix}");
+            *last = format!("{last}; {fix}");
         }
         if mechanism == Mechanism::Seatbelt {
             warnings.push("the sandbox has not been verified on macOS".to_owned());
